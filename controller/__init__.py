@@ -1,0 +1,1 @@
+"""Reference shaping, SE(3) control, observers and the Y6 mixer. No I/O."""

@@ -1,0 +1,1 @@
+"""Everything that speaks to ArduPilot or to a pose source."""

@@ -1,0 +1,1 @@
+"""The simulated world: plant, sensors, faults, autopilots and lock-step flights."""

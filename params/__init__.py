@@ -1,0 +1,1 @@
+"""Settings, the bad-input error and the file helpers that every package shares."""

@@ -1,0 +1,150 @@
+"""The vehicle profile. The defaults are the Y6 paper's Table I, as printed, with y6evac's rotors and gains."""
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from params.files import Settings, load_settings
+
+GRAVITY_MPS2 = 9.80665
+
+Inertia = Annotated[float, Field(ge=1e-4, le=10)]
+Frame = Annotated[Literal["Y6A", "Y6B", "Y6F"], BeforeValidator(lambda name: str(name).upper())]
+
+
+class Motor(NamedTuple):
+    arm: Literal["right", "rear", "left"]
+    upper: bool
+    clockwise: bool  # seen from above
+
+
+# ArduPilot's motors 1 to 6 (AP_MotorsMatrix.cpp).
+MOTORS: dict[str, tuple[Motor, ...]] = {
+    "Y6A": (
+        Motor("right", upper=False, clockwise=False),
+        Motor("left", upper=True, clockwise=True),
+        Motor("left", upper=False, clockwise=False),
+        Motor("rear", upper=False, clockwise=True),
+        Motor("right", upper=True, clockwise=True),
+        Motor("rear", upper=True, clockwise=False),
+    ),
+    "Y6B": (
+        Motor("right", upper=True, clockwise=True),
+        Motor("right", upper=False, clockwise=False),
+        Motor("rear", upper=True, clockwise=True),
+        Motor("rear", upper=False, clockwise=False),
+        Motor("left", upper=True, clockwise=True),
+        Motor("left", upper=False, clockwise=False),
+    ),
+    "Y6F": (
+        Motor("rear", upper=True, clockwise=False),
+        Motor("right", upper=True, clockwise=False),
+        Motor("left", upper=True, clockwise=False),
+        Motor("rear", upper=False, clockwise=True),
+        Motor("right", upper=False, clockwise=True),
+        Motor("left", upper=False, clockwise=True),
+    ),
+}
+FRAME_TYPES = {"Y6A": 0, "Y6B": 10, "Y6F": 11}
+ARM_BEARINGS_DEG = {"right": 60.0, "rear": 180.0, "left": 300.0}  # clockwise from the nose
+
+
+class Rotor(Settings):
+    max_thrust_n: float = Field(default=8.0, gt=0, le=500, description="Thrust of one rotor, alone, at `spin_max`")
+    lag_s: float = Field(default=0.03, ge=0.002, le=0.3, description="Time constant of the thrust")
+    thrust_curve: float = Field(default=0.65, ge=0, le=1, description="0 is linear, 1 quadratic (`MOT_THST_EXPO`)")
+    yaw_torque_m: float = Field(default=0.016, gt=0, le=0.2, description="Yaw torque per newton of thrust")
+    coaxial_loss: float = Field(
+        default=0.15, ge=0, le=0.5, description="Share of the upper thrust that the lower rotor loses"
+    )
+    pwm_min_us: int = Field(default=1000, ge=800, le=1400, description="Output that stops the motor (`MOT_PWM_MIN`)")
+    pwm_max_us: int = Field(default=2000, ge=1600, le=2200, description="Full output (`MOT_PWM_MAX`)")
+    spin_min: float = Field(default=0.15, ge=0, le=0.3, description="Output at which thrust begins (`MOT_SPIN_MIN`)")
+    spin_max: float = Field(default=0.95, ge=0.7, le=1, description="Output at which thrust peaks (`MOT_SPIN_MAX`)")
+
+
+class Battery(Settings):
+    endurance_s: float = Field(default=600.0, gt=0, description="Hover time on a full battery")
+    reserve: float = Field(default=0.2, ge=0.05, le=0.9, description="Share of the charge at which the vehicle lands")
+    low_volts: float = Field(default=10.8, gt=0, description="Voltage at which the vehicle lands")
+
+
+class Gains(Settings):
+    """Per unit of mass and inertia, so that they carry over to a similar vehicle."""
+
+    position: float = Field(default=9.0, gt=0, le=200, description="Horizontal acceleration per metre of error, 1/s2")
+    velocity: float = Field(default=5.0, gt=0, le=50, description="Horizontal acceleration per m/s of error, 1/s")
+    height: float = Field(default=12.0, gt=0, le=200, description="Vertical acceleration per metre of error, 1/s2")
+    climb: float = Field(default=6.0, gt=0, le=50, description="Vertical acceleration per m/s of error, 1/s")
+    tilt: float = Field(
+        default=130.0, gt=0, le=2000, description="Roll and pitch acceleration per radian of error, 1/s2"
+    )
+    tilt_rate: float = Field(
+        default=20.0, gt=0, le=100, description="Roll and pitch acceleration per rad/s of error, 1/s"
+    )
+    yaw: float = Field(default=20.0, gt=0, le=500, description="Yaw acceleration per radian of error, 1/s2")
+    yaw_rate: float = Field(default=8.0, gt=0, le=50, description="Yaw acceleration per rad/s of error, 1/s")
+    force_observer: float = Field(default=12.0, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
+    torque_observer: float = Field(default=12.0, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
+    attitude_lead_s: float = Field(
+        default=0.06, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
+    )
+
+
+class Limits(Settings):
+    speed_mps: float = Field(default=2.0, gt=0, le=5, description="Cap on horizontal speed")
+    climb_mps: float = Field(default=0.8, gt=0, le=3, description="Cap on vertical speed")
+    acceleration_mps2: float = Field(default=3.0, ge=0.5, le=6, description="Cap on the reference's acceleration")
+    jerk_mps3: float = Field(default=15.0, ge=2, le=100, description="Cap on the reference's jerk")
+    braking_mps2: float = Field(
+        default=1.2, gt=0, le=6, description="Braking that the guide counts on, whoever is flying"
+    )
+    tilt_deg: float = Field(default=25.0, ge=5, le=45, description="Cap on commanded tilt")
+    yaw_rate_dps: float = Field(default=60.0, gt=0, le=360, description="Cap on the rate of turn")
+    descent_mps: float = Field(default=0.35, ge=0.3, le=1, description="Speed of the descent to the floor")
+
+
+class Profile(Settings):
+    format: Literal[1] = Field(default=1, description="Version of the file format")
+    name: str = Field(default="paper", max_length=100, description="Shown in reports")
+    frame: Frame = Field(default="Y6B", description="ArduPilot's motor order: Y6A, Y6B or Y6F")
+    mass_kg: float = Field(default=1.8, ge=0.1, le=25, description="Take-off mass")
+    inertia_kgm2: tuple[Inertia, Inertia, Inertia] = Field(default=(0.03, 0.06, 0.03), description="Roll, pitch, yaw")
+    arm_m: float = Field(default=0.2, ge=0.03, le=1.5, description="From the centre to a motor")
+    radius_m: float = Field(
+        default=0.33, gt=0, le=2, description="From the centre to the farthest propeller tip or guard"
+    )
+    height_m: float = Field(default=0.2, gt=0, le=1, description="From the feet to the top")
+    rotor: Rotor = Field(default_factory=Rotor)
+    battery: Battery = Field(default_factory=Battery)
+    gains: Gains = Field(default_factory=Gains)
+    limits: Limits = Field(default_factory=Limits)
+
+    @property
+    def motors(self) -> tuple[Motor, ...]:
+        return MOTORS[self.frame]
+
+    @property
+    def hover_share(self) -> float:
+        """The share of full thrust that each motor is asked for in a hover."""
+        return self.mass_kg * GRAVITY_MPS2 / (3 * (2 - self.rotor.coaxial_loss) * self.rotor.max_thrust_n)
+
+    @property
+    def motor_out_margin(self) -> float:
+        """What one rotor can lift, over the third of the weight that it carries when its partner stops."""
+        return self.rotor.max_thrust_n / (self.mass_kg * GRAVITY_MPS2 / 3)
+
+    @model_validator(mode="after")
+    def _can_fly(self) -> Self:
+        if self.hover_share > 0.8:
+            raise ValueError(f"a hover would take {self.hover_share:.0%} of full thrust; the limit is 80%")
+        if self.radius_m <= self.arm_m:
+            raise ValueError("radius_m must be larger than arm_m, because it includes the propellers")
+        if self.limits.braking_mps2 > self.limits.acceleration_mps2:
+            raise ValueError("limits.braking_mps2 must not exceed limits.acceleration_mps2")
+        return self
+
+
+def load_profile(path: Path | None) -> Profile:
+    return Profile() if path is None else load_settings(Profile, path)

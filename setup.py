@@ -1,0 +1,48 @@
+"""Builds the Cython extensions. Set Y6EVAC_CHECKED=1 to compile them with bounds checks."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+PACKAGES = ["controller", "planner", "firmware_bridge", "hil"]
+CHECKED = os.environ.get("Y6EVAC_CHECKED") == "1"
+MAVLINK_HEADERS = Path("build/mavlink")
+# Fused multiply-adds would make one seed fly differently on another processor.
+COMPILER_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-address-of-packed-member"]
+
+
+def generate_mavlink_headers() -> None:
+    if (MAVLINK_HEADERS / "common" / "mavlink.h").exists():
+        return
+    import pymavlink
+    from pymavlink.generator import mavgen
+
+    definitions = Path(pymavlink.__file__).parent / "dialects" / "v20" / "ardupilotmega.xml"
+    options = mavgen.Opts(str(MAVLINK_HEADERS), wire_protocol="2.0", language="C", validate=False)
+    mavgen.mavgen(options, [str(definitions)])
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.with_suffix("").parts)
+    return Extension(name, [str(source)], include_dirs=[str(MAVLINK_HEADERS)], extra_compile_args=COMPILER_FLAGS)
+
+
+generate_mavlink_headers()
+setup(
+    ext_modules=cythonize(
+        [extension(source) for package in PACKAGES for source in sorted(Path(package).rglob("*.pyx"))],
+        build_dir="build/cython",
+        force=CHECKED,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,3 @@
+from y6evac.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The `y6evac` command: registers the subcommands, and turns errors into one line and an exit status."""
+
+import json
+import sys
+from typing import NoReturn
+
+import typer
+
+from params.errors import BadInput, Refused
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _y6evac() -> None:
+    """Fly a Y6 tricopter through a building without GPS, and lead people to an exit."""
+
+
+# Planning
+
+# Simulation
+
+# Real flights
+
+# Watching
+
+# Fire
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    line = " ".join(message.split())
+    if "--json" in sys.argv:
+        print(json.dumps({"error": line}))
+    print(f"y6evac: {line}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> NoReturn:
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="y6evac", standalone_mode=False)
+    except BadInput as error:
+        _fail(str(error), 2)
+    except Refused as error:
+        _fail(str(error), 1)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except typer.Abort:
+        _fail("interrupted", 130)
+    sys.exit(status or 0)

@@ -1,0 +1,55 @@
+"""Options and output that the commands share."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from params.errors import BadInput
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+ProfileOption = Annotated[Path | None, typer.Option("--profile", help="Vehicle profile. Default: the paper's Y6.")]
+SiteOption = Annotated[Path | None, typer.Option("--site", help="Site file: links, pose source, flight box.")]
+SchedulerOption = Annotated[str | None, typer.Option(help="Address of a Dask scheduler. Default: all local cores.")]
+
+
+def parse_numbers(text: str, form: str, *counts: int) -> tuple[float, ...]:
+    """The comma-separated numbers in `text`, of which there must be one of `counts`. `form` is shown otherwise."""
+    try:
+        numbers = tuple(map(float, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
+        raise BadInput(f"'{text}' is not of the form {form}")
+    return numbers
+
+
+def parse_point(text: str) -> tuple[float, ...]:
+    return parse_numbers(text, "X,Y or X,Y,Z in metres", 2, 3)
+
+
+def finish(result: Mapping[str, object], summary: str, *, as_json: bool, ok: bool = True) -> None:
+    """Prints the result for a script or the summary for a person, and exits with 1 if the answer is no."""
+    print(json.dumps(result, allow_nan=False) if as_json else summary)
+    if not ok:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share done, 0 to 1, and draws it on a terminal's standard error."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)

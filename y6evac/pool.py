@@ -1,0 +1,30 @@
+"""The worker pool, which campaigns and tuners take as a `map` function."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from params.errors import BadInput, needs_extra
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+@contextmanager
+def worker_map(scheduler: str | None = None) -> Iterator[Map]:
+    """Yields a `map` that keeps the order, over all local cores or the Dask cluster at `scheduler`."""
+    if scheduler is None:
+        pool = ProcessPoolExecutor()
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return
+    with needs_extra("cluster"):
+        from distributed import Client
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"no Dask scheduler at {scheduler}: {error}") from error
+    with client:
+        yield client.get_executor(pure=False).map
