@@ -15,6 +15,7 @@ LowerCase = BeforeValidator(lambda word: str(word).lower())
 
 
 class Links(Settings):
+    serial_port: int = Field(default=2, ge=0, le=8, description="ArduPilot's `SERIALn` for the companion; 0 for USB")
     guide_id: tuple[Byte, Byte] = Field(default=(254, 190), description="MAVLink system and component of the guide")
     station_id: tuple[Byte, Byte] = Field(default=(253, 190), description="MAVLink system and component of the station")
     guide_delay_s: float = Field(default=0.02, ge=0, le=0.2, description="One-way delay between guide and companion")
