@@ -26,7 +26,7 @@ build: $(VENV)/base.stamp
 # Building without isolation leaves the objects in build/, so that they are compiled only once.
 $(VENV)/base.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" Cython pymavlink
+	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" Cython numpy pymavlink
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	$(BIN)/pip install --quiet --no-build-isolation -e .
 	touch $@

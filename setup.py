@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -26,7 +27,13 @@ def generate_mavlink_headers() -> None:
 
 def extension(source: Path) -> Extension:
     name = ".".join(source.with_suffix("").parts)
-    return Extension(name, [str(source)], include_dirs=[str(MAVLINK_HEADERS)], extra_compile_args=COMPILER_FLAGS)
+    return Extension(
+        name,
+        [str(source)],
+        include_dirs=[str(MAVLINK_HEADERS), numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=COMPILER_FLAGS,
+    )
 
 
 generate_mavlink_headers()
