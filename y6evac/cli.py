@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
+from y6evac.commands import fire
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -25,6 +26,7 @@ def _y6evac() -> None:
 # Watching
 
 # Fire
+app.add_typer(fire.app, name="fire")
 
 
 def _fail(message: str, status: int) -> NoReturn:
