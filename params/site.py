@@ -1,31 +1,90 @@
 """The site file: links, the pose source, the flight box and how people are led."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from params.address import parse_address
+from params.errors import BadInput
 from params.files import Settings, Vector, load_settings
 
 MAX_COORDINATE_M = 5000.0  # beyond it, MAVLink's 32-bit positions are coarser than half a millimetre
 
+POSE_SOURCES = ("natnet", "mavlink", "tum", "autopilot", "served", "sitl")
+UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+# Each direction's axis and sign, among forward, left and up.
+DIRECTIONS = {"forward": (0, 1), "back": (0, -1), "left": (1, 1), "right": (1, -1), "up": (2, 1), "down": (2, -1)}
+
+Unit = Literal["m", "cm", "mm"]
 Output = Literal["motors", "attitude", "velocity"]
 Byte = Annotated[int, Field(ge=1, le=255)]
 LowerCase = BeforeValidator(lambda word: str(word).lower())
 
 
+def _axes(text: object) -> str:
+    words = " ".join(map(str, text)) if isinstance(text, list) else str(text)
+    directions = words.lower().replace(",", " ").split()
+    lines = sorted(DIRECTIONS[word][0] if word in DIRECTIONS else -1 for word in directions)
+    if lines != [0, 1, 2]:
+        raise ValueError("say where x, y and z point: one each of forward or back, left or right, up or down")
+    return " ".join(directions)
+
+
+def _source(text: object) -> str:
+    name = str(text).strip()
+    if name.lower() in POSE_SOURCES:
+        return name.lower()
+    if ":" not in name:
+        raise ValueError(f"must be one of {', '.join(POSE_SOURCES)}, or FILE.py:CLASS for a source of your own")
+    return name
+
+
+Url = Annotated[str, AfterValidator(lambda text: str(parse_address(text)))]
+Urls = Annotated[
+    tuple[Url, ...], BeforeValidator(lambda urls: [urls] if isinstance(urls, str) else urls), Field(max_length=8)
+]
+
+
 class Links(Settings):
-    serial_port: int = Field(default=2, ge=0, le=8, description="ArduPilot's `SERIALn` for the companion; 0 for USB")
+    autopilot: Url = Field(default="/dev/serial0:921600", description="The companion's link to the autopilot")
+    serial_port: int = Field(default=2, ge=0, le=8, description="ArduPilot's `SERIALn` for that link; 0 for USB")
+    ground: Urls = Field(default=("udpin:127.0.0.1:14555",), description="The companion's links to the ground")
+    companion: Url = Field(default="udpout:127.0.0.1:14555", description="Where the guide finds the companion")
+    key_file: Path | None = Field(default=None, description="Key that signs the ground links, from `y6evac key`")
     guide_id: tuple[Byte, Byte] = Field(default=(254, 190), description="MAVLink system and component of the guide")
     station_id: tuple[Byte, Byte] = Field(default=(253, 190), description="MAVLink system and component of the station")
     guide_delay_s: float = Field(default=0.02, ge=0, le=0.2, description="One-way delay between guide and companion")
     setpoint_timeout_s: float = Field(default=0.25, ge=0.12, le=1, description="Silence after which the vehicle brakes")
 
 
+class Mounting(Settings):
+    """The tracked body or camera on the vehicle, in the vehicle's axes: forward, left, up."""
+
+    rotation_deg: Vector = Field(default=(0, 0, 0), description="Its roll, pitch and yaw, from `y6evac carry-test`")
+    offset_m: Vector = Field(default=(0, 0, 0), description="Its place, from the autopilot's IMU")
+
+
+class Placement(Settings):
+    """The pose source's own frame in the building, from `y6evac place`."""
+
+    yaw_deg: float = Field(default=0, description="Its turn about the vertical, anticlockwise")
+    origin_m: Vector = Field(default=(0, 0, 0), description="Its origin in the building frame")
+
+
 class PoseSettings(Settings):
-    source: str = Field(
+    source: Annotated[str, BeforeValidator(_source)] = Field(
         default="mavlink", description="Where poses come from; `autopilot` if ArduPilot has its own position"
     )
+    address: str | None = Field(default=None, description="The source's link, host or file")
+    body: int | str | None = Field(default=None, description="Which rigid body is the vehicle")
+    axes: Annotated[str, BeforeValidator(_axes)] | None = Field(
+        default=None, description="Where the source's x, y and z point, if not as usual for it"
+    )
+    unit: Annotated[Unit, LowerCase] | None = Field(default=None, description="`m`, `cm` or `mm`, if not as usual")
+    mounting: Mounting = Field(default_factory=Mounting)
+    placement: Placement = Field(default_factory=Placement)
     delay_s: float = Field(default=0.03, ge=0, le=0.2, description="From the instant a pose is true to its arrival")
     noise_m: float = Field(default=0.01, gt=0, le=0.5, description="Standard deviation of the position")
     noise_deg: float = Field(default=0.5, gt=0, le=20, description="Standard deviation of the heading")
@@ -61,4 +120,25 @@ class Site(Settings):
 
 
 def load_site(path: Path | None) -> Site:
-    return Site() if path is None else load_settings(Site, path)
+    """The files that a site file names are found from its own folder."""
+    if path is None:
+        return Site()
+    site = load_settings(Site, path)
+
+    def beside(name: str | Path) -> str:
+        return str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111  Path's raises for unknown users
+
+    links, pose = site.links, site.pose
+    if links.key_file:
+        links = links.model_copy(update={"key_file": Path(beside(links.key_file))})
+    if pose.source == "tum" and pose.address:
+        pose = pose.model_copy(update={"address": beside(pose.address)})
+    if ".py:" in pose.source:
+        pose = pose.model_copy(update={"source": beside(pose.source)})
+    return site.model_copy(update={"links": links, "pose": pose})
+
+
+def require_flight_box(site: Site) -> None:
+    """The default box holds any building, which suits only a simulation."""
+    if not {"low_m", "high_m"} <= site.box.model_fields_set:
+        raise BadInput("a real flight needs a flight box: give box.low_m and box.high_m in a site file, with --site")
