@@ -1,0 +1,270 @@
+"""The two methods that learn by moving, and the world that they move in."""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+cdef enum:
+    ACTIONS = 10
+    STRAIGHT = 6
+    EXIT = 0xFFFF  # in World.places
+    NOISE_BITS = 16
+
+cdef int DOOR_STEPS_LOG2 = 6  # every 64 steps, each door and window is open or closed anew
+cdef float GAMMA = 0.9, EXIT_REWARD = 100, WALL_REWARD = -1
+
+
+cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
+    """The output function of SplitMix64."""
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+@cython.final
+cdef class World:
+    """`places` holds for each cell 0, EXIT, or the number of its door or window, an index into `closed`."""
+
+    cdef const unsigned short[::1] moves, places
+    cdef const double[::1] closed
+    cdef const Py_ssize_t[::1] starts
+    cdef Py_ssize_t[ACTIONS] offsets
+    cdef uint64_t seed, draws, slip
+    cdef readonly long long steps
+    cdef readonly Py_ssize_t cell
+
+    def __init__(self, moves, places, closed, starts, offsets, double slip, uint64_t seed):
+        self.moves, self.places, self.closed, self.starts, self.offsets = moves, places, closed, starts, offsets
+        self.slip, self.seed = <uint64_t>(slip * 2.0**32), mixed(seed + 1)
+        self.draws = self.seed
+        self.cell = self.any_start()
+
+    cdef inline uint64_t random(self) noexcept nogil:
+        self.draws += 0x9E3779B97F4A7C15ULL
+        return mixed(self.draws)
+
+    cdef inline Py_ssize_t any_start(self) noexcept nogil:
+        return self.starts[(self.random() >> 32) * self.starts.shape[0] >> 32]
+
+    cdef inline Py_ssize_t move(self, Py_ssize_t cell, int action, uint64_t luck) noexcept nogil:
+        """The cell that an action ends in, or -1 if it hits something. `luck` is 32 random bits."""
+        cdef Py_ssize_t target
+        cdef uint64_t place
+        self.steps += 1
+        if luck < self.slip:
+            action = luck % (STRAIGHT + 1)
+            if action == STRAIGHT:
+                return cell
+        # Without a branch: whether a wall is hit is the least predictable thing here.
+        cdef Py_ssize_t hit = (self.moves[cell] >> action & 1) - 1
+        target = cell + (self.offsets[action] & ~hit)
+        place = self.places[target]
+        if place != self.places[cell] and 0 < place < EXIT:
+            if mixed(self.seed + (place << 40) + (self.steps >> DOOR_STEPS_LOG2)) < self.closed[place] * 2.0**64:
+                return -1
+        return target | hit
+
+
+cdef struct Entry:
+    float[STRAIGHT] q
+    uint32_t[STRAIGHT] visits
+
+
+cdef class QLearner:
+    """Algorithm 1 of the Y6 paper, with its equations 4, 20 and 21."""
+
+    cdef World world
+    cdef Entry[::1] entries
+    cdef const float[::1] noise
+    cdef readonly object table
+
+    def __init__(self, World world):
+        self.world = world
+        layout = [("q", np.float32, STRAIGHT), ("visits", np.uint32, STRAIGHT)]
+        self.entries = self.table = np.zeros(world.moves.shape[0], layout)
+        shares = (np.arange(1 << NOISE_BITS) + 0.5) / (1 << NOISE_BITS)
+        self.noise = -np.log(-np.log(shares)).astype(np.float32)
+
+    def run(self, Py_ssize_t steps, double log_k, double log_k_per_step, int[::1] trail=None):
+        """Makes so many steps, while k grows. `trail` gets the cell of each."""
+        cdef World world = self.world
+        cdef Entry* entries = &self.entries[0]
+        cdef Entry* entry
+        cdef const float* noise = &self.noise[0]
+        cdef Py_ssize_t step, cell = world.cell, target, recorded = 0 if trail is None else trail.shape[0]
+        cdef uint64_t first, second
+        cdef int action
+        cdef float reward
+        with nogil:
+            for step in range(steps):
+                if step < recorded:
+                    trail[step] = cell
+                entry, first, second = entries + cell, world.random(), world.random()
+                action = choose(entry.q, log_k + log_k_per_step * step, noise, first, second)
+                target = world.move(cell, action, second >> 32)
+                reward = WALL_REWARD * (target < 0)
+                cell = cell if target < 0 else target
+                if world.places[cell] == EXIT:
+                    reward, cell = EXIT_REWARD, world.any_start()
+                else:
+                    reward += GAMMA * largest(entries[cell].q)
+                entry.visits[action] += 1
+                entry.q[action] += (reward - entry.q[action]) * (<float>1 / (1 + entry.visits[action]))
+        world.cell = cell
+
+    def chosen(self, const float[::1] q, double log_k):
+        """One draw of equation 21 for six Q values."""
+        return choose(&q[0], log_k, &self.noise[0], self.world.random(), self.world.random())
+
+
+cdef inline float largest(const float* q) noexcept nogil:
+    return max(max(max(q[0], q[1]), max(q[2], q[3])), max(q[4], q[5]))
+
+
+cdef inline int choose(const float* q, float log_k, const float* noise, uint64_t first, uint64_t second) noexcept nogil:
+    """The largest of Q log k plus Gumbel noise is a draw in proportion to k ** Q, and no power can overflow."""
+    cdef float[STRAIGHT] scores
+    cdef int action, choice = 0
+    for action in range(STRAIGHT):
+        scores[action] = q[action] * log_k + noise[(first if action < 4 else second) >> 16 * (action % 4) & 0xFFFF]
+    cdef float best = largest(scores)
+    cdef bint passed = True
+    for action in range(STRAIGHT - 1):
+        passed &= scores[action] < best
+        choice += passed
+    return choice
+
+
+cdef class Explorer:
+    """Learns which moves are open and what each cell costs, knowing only where it is and what a step has cost.
+
+    In each round it tries once every move that has never worked, and walks to the nearest cell that has one left.
+    Rounds lie far apart in time, so a door that was closed or a slip does not pass for a wall.
+    """
+
+    cdef World world
+    cdef const float[::1] true_cost
+    cdef readonly object moves, cost, visits
+    cdef unsigned short[::1] known, tried
+    cdef float[::1] known_cost
+    cdef uint32_t[::1] visited
+    cdef int[::1] queue, came_from, searched
+    cdef list way
+    cdef unsigned short every_action
+    cdef int search, round_began, rounds
+    cdef Py_ssize_t idle_starts, cells_seen
+    cdef double slips, chances_to_slip
+    cdef readonly int round
+
+    def __init__(self, World world, cost, int actions, int rounds):
+        count = len(cost)
+        self.world, self.true_cost, self.every_action, self.rounds = world, cost, (1 << actions) - 1, rounds
+        self.known = self.moves = np.zeros(count, np.uint16)
+        self.known_cost = self.cost = np.full(count, np.inf, np.float32)
+        self.visited = self.visits = np.zeros(count, np.uint32)
+        self.tried = np.zeros(count, np.uint16)
+        self.queue, self.came_from, self.searched = (np.zeros(count, np.int32) for _ in range(3))
+        self.way = []
+
+    @property
+    def slip(self):
+        """As estimated from the moves that ended in a third cell."""
+        return min(self.slips / self.chances_to_slip, 0.5) if self.chances_to_slip else 0.0
+
+    def run(self, Py_ssize_t steps, int[::1] trail=None, const unsigned char[::1] policy=None):
+        """Explores for so many steps, or until the last round ends. Given a policy, it follows that instead."""
+        cdef Py_ssize_t step
+        cdef int action
+        for step in range(steps):
+            if policy is None and self.round == self.rounds:
+                break
+            if trail is not None:
+                trail[step] = self.world.cell
+            action = self.next_action() if policy is None else policy[self.world.cell]
+            if action < ACTIONS:
+                self.act(action)
+            else:
+                self.world.steps += 1
+                self.begin_episode()
+
+    cdef inline unsigned int untried(self, Py_ssize_t cell) noexcept:
+        return self.every_action & ~(self.known[cell] | self.tried[cell])
+
+    cdef int next_action(self):
+        cdef Py_ssize_t cell = self.world.cell
+        cdef int action
+        if self.untried(cell):
+            for action in range(ACTIONS):
+                if self.untried(cell) >> action & 1:
+                    self.tried[cell] |= 1 << action
+                    self.way.clear()
+                    self.idle_starts = 0
+                    return action
+        if self.way or self.find_way(cell):
+            return self.action_between(cell, self.way[len(self.way) - 1])
+        # Nothing is left here. Other parts of the building are only ever found by starting in them.
+        self.idle_starts += 1
+        if self.idle_starts > self.cells_seen:
+            self.round, self.idle_starts, self.round_began = self.round + 1, 0, self.search
+            self.tried[:] = 0
+        return ACTIONS
+
+    cdef int action_between(self, Py_ssize_t cell, Py_ssize_t target) noexcept:
+        """Where a map is one row or column wide, two moves can share an offset; only one of them is ever open."""
+        cdef int action
+        for action in range(ACTIONS):
+            if cell + self.world.offsets[action] == target and self.world.moves[cell] >> action & 1:
+                return action
+        return ACTIONS
+
+    cdef bint find_way(self, Py_ssize_t start):
+        cdef Py_ssize_t index = 0, found = 1, cell, other
+        cdef int action
+        if self.searched[start] < -self.round_began:  # a search of this round has already exhausted this part
+            return False
+        self.search += 1
+        self.queue[0], self.searched[start] = start, self.search
+        while index < found:
+            cell = self.queue[index]
+            index += 1
+            if self.untried(cell):
+                while cell != start:
+                    self.way.append(cell)
+                    cell = self.came_from[cell]
+                return True
+            for action in range(ACTIONS):
+                other = cell + self.world.offsets[action]
+                if self.known[cell] >> action & 1 and self.searched[other] != self.search:
+                    if self.world.places[other] != EXIT:
+                        self.searched[other], self.came_from[other], self.queue[found] = self.search, cell, other
+                        found += 1
+        for index in range(found):
+            self.searched[self.queue[index]] = -self.search
+        return False
+
+    cdef void act(self, int action):
+        cdef Py_ssize_t cell = self.world.cell, target = self.world.move(cell, action, self.world.random() >> 32)
+        cdef int made = self.action_between(cell, target) if target >= 0 else ACTIONS, other
+        self.cells_seen += self.visited[cell] == 0
+        self.visited[cell] += 1
+        self.known_cost[cell] = self.true_cost[cell]
+        if self.round:  # by now it knows where a slip can lead
+            self.slips += made != action and made < ACTIONS
+            for other in range(STRAIGHT):
+                self.chances_to_slip += (other != action and self.known[cell] >> other & 1) / (STRAIGHT + 1.0)
+        if made == ACTIONS:
+            return
+        self.known[cell] |= 1 << made
+        self.known[target] |= 1 << (made ^ 1)
+        self.world.cell = target
+        if self.world.places[target] == EXIT:
+            self.begin_episode()
+        elif self.way and self.way[len(self.way) - 1] == target:
+            self.way.pop()
+        elif self.way:
+            self.way.append(cell)
+
+    cdef void begin_episode(self):
+        self.world.cell = self.world.any_start()
+        self.way.clear()

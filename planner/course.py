@@ -1,0 +1,154 @@
+"""Lays out what the guide flies: the policy's route, smoothed, with its heights and paces, and on to a landing."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from params.errors import Refused
+from params.files import Vector
+from params.profile import Profile
+from params.site import Site
+from planner._smooth import SPACING_M, nearest_index, smooth
+from planner._track import Track
+from planner.building import Exit
+from planner.landing import Surroundings
+from planner.raster import Floats, Mask
+from planner.router import Route, Router
+
+LEAST_SPARE_M = 0.04  # no course passes a wall by less
+REACTION_S = 0.15  # from the timeout until the brakes bite
+EXIT_PASS_M = 0.43
+CLEAR_OF_DOOR_M = 0.7
+CLEAR_OF_EXIT_M = 1.2
+STAIR_EASING = np.hanning(13)[1:-1] / np.hanning(13).sum()  # rounds the height off at the ends of a stair
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Where a course begins: one point at rest, or the points that a moving reference is already committed to."""
+
+    points_m: Floats  # x, y, z
+    floors: Floats
+
+    @classmethod
+    def at(cls, point_m: Vector, floor: int) -> "Start":
+        return cls(np.array([point_m]), np.array([float(floor)]))
+
+    @property
+    def place(self) -> tuple[float, float, int]:
+        return float(self.points_m[-1, 0]), float(self.points_m[-1, 1]), int(self.floors[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    track: Track
+    exit: Exit | None  # None if it only leads to a place to land
+    exit_point: int  # where on the track the exit is passed
+
+
+class Surveyor:
+    def __init__(self, router: Router, profile: Profile, site: Site) -> None:
+        self.router, self.building, self.profile, self.site = router, router.table.building, profile, site
+
+    def to_exit(self, start: Start) -> Course:
+        """Raises Refused if there is no safe route."""
+        route = self.router.route(*start.place, escape=True)
+        via = self._via(route)
+        cells = np.column_stack((route.points_m[:, :2], route.floors))
+        trail = np.vstack((start.points_m[-1:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
+        landing = self._surroundings(via[:3]).way_to_land(trail)
+        return self._course(start, np.vstack((cells, landing)), route.exit, via)
+
+    def to_landing(self, start: Start, trail_m: Floats) -> Course:
+        return self._course(start, self._surroundings(start.place).way_to_land(trail_m), None, None)
+
+    def _surroundings(self, place: tuple[float, float, int]) -> Surroundings:
+        cache = self.router.cache if place in self.router.cache.get("exit places", ()) else {}
+        if (key := (place, self.profile.radius_m)) not in cache:
+            walls, gap_m = self.router.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
+            cache[key] = Surroundings(self.building, walls, place, self.profile.radius_m, gap_m)
+        found: Surroundings = cache[key]
+        return found
+
+    def _via(self, route: Route) -> tuple[float, float, int, float]:
+        """The point near the exit to aim for, and how near to it is near enough. An exit may be against a wall."""
+        cache, (x, y, _), floor = self.router.cache, route.exit.position_m, route.exit.floor
+        cell_x, cell_y, _ = route.points_m[-1].tolist()
+        if (key := (route.exit, cell_x, cell_y, self.profile.radius_m)) not in cache:
+            walls, ample_m = self.router.grid.walls[floor], self.profile.radius_m + 0.25
+            rings = [
+                (away, turn * math.pi / 8) for away in np.linspace(0, EXIT_PASS_M, 9).tolist() for turn in range(16)
+            ]
+            around = [(x + away * math.cos(turn), y + away * math.sin(turn), away) for away, turn in rings]
+            seen = [each for each in around if walls.is_clear(each[0], each[1], cell_x, cell_y, 0.1)] or [(x, y, 0)]
+            to_x, to_y, away_m = max(seen, key=lambda each: walls.at(each[0], each[1], ample_m) - 0.3 * each[2])
+            cache[key] = to_x, to_y, floor, max(0.02, 0.3 - away_m)
+            cache.setdefault("exit places", set()).add((to_x, to_y, floor))
+        via: tuple[float, float, int, float] = cache[key]
+        return via
+
+    def _course(
+        self, start: Start, chain: Floats, way_out: Exit | None, via: tuple[float, float, int, float] | None
+    ) -> Course:
+        walls, kept, links = self.router.grid.walls, len(start.floors), self.site.links
+        head = np.column_stack((start.points_m[:, :2], start.floors))
+        flat = smooth(np.vstack((head, chain)), kept, walls, self.profile.radius_m, via)
+        floors = flat[:, 2].astype(np.intp)
+        heights, on_stairs = self._heights(flat, start)
+        leading, limits = self.site.leading, self.profile.limits
+        paces = np.where(on_stairs, min(leading.stair_pace_mps, limits.climb_mps), leading.pace_mps)
+        track = Track(
+            np.column_stack((flat[:, :2], heights)),
+            floors,
+            np.minimum(paces, limits.speed_mps),
+            self._keep_clear(flat) | _spread(on_stairs, CLEAR_OF_DOOR_M),
+            walls,
+            self.profile.radius_m,
+            links.guide_delay_s + links.setpoint_timeout_s + REACTION_S,
+            limits.braking_mps2,
+        )
+        if way_out is None or via is None:
+            return Course(track, None, 0)
+        # It may begin too near a wall, where it was pushed, but must never come back to one.
+        tight = track.spare_m < LEAST_SPARE_M
+        tight[: max(kept, int(tight.argmin()) + 3)] = False
+        if tight.any():
+            x, y, _ = track.points_m[np.where(tight, track.spare_m, np.inf).argmin()]
+            raise Refused(
+                f"no safe route: the table leads through {x:.1f},{y:.1f}, which is too narrow or not walkable"
+            )
+        return Course(track, way_out, nearest_index(flat, *via[:3], kept - 1))
+
+    def _heights(self, flat: Floats, start: Start) -> tuple[Floats, Mask]:
+        surface, on_stairs = np.empty(len(flat)), np.zeros(len(flat), bool)
+        for floor in {int(each) for each in flat[:, 2].tolist()}:
+            here = flat[:, 2] == floor
+            surface[here] = self.building.surface_m(flat[here], floor)
+            on_stairs[here] = surface[here] != self.building.floors[floor].height_m
+        if on_stairs.any():
+            surface = np.convolve(np.pad(surface, len(STAIR_EASING) // 2, "edge"), STAIR_EASING, "valid")
+        heights, kept = surface + self.site.leading.height_m, len(start.floors)
+        # A start at another height comes back to the right one over a metre or two.
+        fading = np.exp(-((np.arange(len(flat) - kept + 1) * SPACING_M) ** 2))
+        heights[kept - 1 :] += (start.points_m[-1, 2] - heights[kept - 1]) * fading
+        heights[:kept] = start.points_m[:, 2]
+        return heights, on_stairs
+
+    def _keep_clear(self, flat: Floats) -> Mask:
+        cache = self.router.table.cache
+        if "keep clear" not in cache:
+            discs = [(*each.position_m[:2], each.floor, CLEAR_OF_EXIT_M) for each in self.building.exits]
+            for door in self.building.doors:
+                centre = door.outline_m.mean(axis=0)
+                half_m = np.abs(door.outline_m - centre).max()
+                discs.append((centre[0], centre[1], door.floor, half_m + CLEAR_OF_DOOR_M))
+            cache["keep clear"] = np.array(discs).T
+        x, y, floor, radius_m = cache["keep clear"]
+        within = ((flat[:, :1] - x) ** 2 + (flat[:, 1:2] - y) ** 2 < radius_m**2) & (flat[:, 2:] == floor)
+        return np.asarray(within.any(axis=1))
+
+
+def _spread(marks: Mask, metres: float) -> Mask:
+    points = round(metres / SPACING_M)
+    return np.convolve(marks, np.ones(2 * points + 1))[points:-points] > 0
