@@ -11,7 +11,8 @@ PACKAGES = ["controller", "planner", "firmware_bridge", "hil"]
 CHECKED = os.environ.get("Y6EVAC_CHECKED") == "1"
 MAVLINK_HEADERS = Path("build/mavlink")
 # Fused multiply-adds would make one seed fly differently on another processor.
-COMPILER_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-address-of-packed-member"]
+COMPILER_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+QUIET_FLAGS = ["-Wno-address-of-packed-member", "-Wno-unused-function"]  # of generated code
 
 
 def generate_mavlink_headers() -> None:
@@ -32,7 +33,7 @@ def extension(source: Path) -> Extension:
         [str(source)],
         include_dirs=[str(MAVLINK_HEADERS), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=COMPILER_FLAGS,
+        extra_compile_args=COMPILER_FLAGS + QUIET_FLAGS,
     )
 
 

@@ -87,6 +87,9 @@ class Gains(Settings):
     yaw_rate: float = Field(default=8.0, gt=0, le=50, description="Yaw acceleration per rad/s of error, 1/s")
     force_observer: float = Field(default=12.0, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
     torque_observer: float = Field(default=12.0, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
+    rotor_lead: float = Field(
+        default=0.8, ge=0, le=3, description="Extra share of a wrench shortfall that is asked for"
+    )
     attitude_lead_s: float = Field(
         default=0.06, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
     )

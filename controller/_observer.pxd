@@ -1,0 +1,18 @@
+from controller._algebra cimport Vec
+from controller._mixer cimport Mixer
+from controller._records cimport Disturbance, State, Wrench
+
+
+cdef class Observer:
+    cdef Mixer mixer
+    cdef double mass, gravity, rotor_rate, force_rate, torque_rate
+    cdef Vec inertia, accelerometer_bias, last_velocity, last_rates
+    cdef bint started
+    cdef double applied[6]  # the thrust that each motor was last told to give
+    cdef double thrusts[6]  # what it should be giving by now
+    cdef Wrench wrench  # of those thrusts
+    cdef Wrench unexplained  # what the IMU felt in the last sample, less that wrench
+    cdef Vec acceleration
+    cdef Disturbance disturbance
+
+    cdef void update(self, const State* state, Vec specific_force, const double* outputs, double dt) noexcept nogil
