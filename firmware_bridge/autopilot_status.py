@@ -1,0 +1,54 @@
+"""What the autopilot's slow messages last said."""
+
+import math
+from dataclasses import dataclass, field
+
+from firmware_bridge.messages import SCRIPT_REPORT, Message, TextJoiner, mavlink
+
+_HAS_POSITION = mavlink.EKF_ATTITUDE | mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_VERT_ABS
+
+
+@dataclass
+class AutopilotStatus:
+    heard_s: float = -math.inf
+    mode: int | None = None
+    armed: bool = False
+    landed_state: int = mavlink.MAV_LANDED_STATE_UNDEFINED
+    has_position: bool = False
+    has_origin: bool = False
+    passes_prearm: bool = False
+    volts: float = math.nan
+    charge: float = math.nan  # 0 to 1
+    script_heard_s: float = -math.inf
+    script_answered_s: float = -math.inf  # when it last said that it hears the companion
+    objection: str = ""  # its own words for why it will not arm
+    _texts: TextJoiner = field(default_factory=TextJoiner)
+
+    def update(self, now_s: float, message: Message) -> None:
+        match message.get_msgId():
+            case mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+                self.heard_s, self.mode = now_s, message.custom_mode
+                self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+            case mavlink.MAVLINK_MSG_ID_NAMED_VALUE_FLOAT if message.name == SCRIPT_REPORT:
+                self.script_heard_s = now_s
+                if message.value >= 0:
+                    self.script_answered_s = now_s
+            case mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:
+                self.landed_state = message.landed_state
+            case mavlink.MAVLINK_MSG_ID_SYS_STATUS:
+                self.passes_prearm = bool(message.onboard_control_sensors_health & mavlink.MAV_SYS_STATUS_PREARM_CHECK)
+                self.volts = math.nan if message.voltage_battery == 65535 else message.voltage_battery / 1000
+                self.charge = charge_of(message)
+            case mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
+                self.has_position = message.flags & (_HAS_POSITION | mavlink.EKF_CONST_POS_MODE) == _HAS_POSITION
+            case mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN:
+                self.has_origin = True
+            case mavlink.MAVLINK_MSG_ID_STATUSTEXT:
+                text = self._texts.whole(message)
+                if text and text.startswith(("PreArm:", "Arm:", "Mode change")):
+                    self.objection = text
+
+
+def charge_of(sys_status: Message) -> float:
+    """The share of the battery that is left; NaN if the autopilot does not measure it."""
+    return float(sys_status.battery_remaining / 100) if sys_status.battery_remaining >= 0 else math.nan
