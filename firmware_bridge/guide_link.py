@@ -52,7 +52,7 @@ class GuideLink:
         self._position_s, self._clock_offset = -math.inf, math.inf
         self._charge = math.nan
         self._planned_from: Vector | None = None
-        self._route_s = 0.0
+        self.route_s = 0.0  # how long the flight should take
         self._landing: Request | None = None
         self._steps = 0
         self.next_step_s = 0.0
@@ -134,12 +134,12 @@ class GuideLink:
         if self._planned_from is None or math.dist(self._planned_from, self._position) > MOVED_M:
             self._planned_from, self.refusal = self._position, None
             try:
-                self._route_s = self._guide.prepare(self._position) + TAKE_OFF_AND_LANDING_S
+                self.route_s = self._guide.prepare(self._position) + TAKE_OFF_AND_LANDING_S
             except (Refused, BadInput) as refusal:
                 self.refusal = refusal
         left_s = (self._charge - self._battery.reserve) * self._battery.endurance_s
-        if not self.refusal and self._route_s > left_s:
-            self.refusal = Refused(f"the route takes {self._route_s:.0f} s and the battery has {left_s:.0f} s to spare")
+        if not self.refusal and self.route_s > left_s:
+            self.refusal = Refused(f"the route takes {self.route_s:.0f} s and the battery has {left_s:.0f} s to spare")
         if self.refusal and str(self.refusal) != before:
             self.outbox.text(str(self.refusal), mavlink.MAV_SEVERITY_ERROR)
 

@@ -31,7 +31,8 @@ cdef class Plant:
     def __init__(self, profile, world, Space space not None, start_m, double yaw_ned=0, seed=0):
         rotor = profile.rotor
         self.mass = profile.mass_kg * world.mass_scale
-        self.inertia = times(vec_of(profile.inertia_kgm2), vec_of(world.inertia_scale))
+        cdef Vec inertia_scale = vec(world.roll_inertia_scale, world.pitch_inertia_scale, world.yaw_inertia_scale)
+        self.inertia = times(vec_of(profile.inertia_kgm2), inertia_scale)
         self.per_inertia = over(vec(1, 1, 1), self.inertia)
         self.gravity, self.drag = GRAVITY_MPS2, world.drag_per_s
         self.max_thrust, self.lag, self.curve = rotor.max_thrust_n, rotor.lag_s, rotor.thrust_curve

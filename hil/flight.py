@@ -34,6 +34,7 @@ from params.site import Site
 
 OBSERVE_S = 0.05
 START_PATIENCE_S = 90.0
+OVERDUE_S = 300.0  # beyond four times the route's own time
 CRASH_MPS = 1.0  # a touchdown that fast is a crash
 EXIT_REACH_M = 0.5
 AT_REST_S = 0.3
@@ -108,16 +109,20 @@ class Flight:
         self._guide_verdict: GuideStatus | None = None
         self._stirring_s = 0.0
 
+    @property
+    def share_done(self) -> float:
+        return 0.0 if self.took_off_s is None else min((self.time_s - self.took_off_s) / self.guide_link.route_s, 1.0)
+
     def later(self, after_s: float, action: Callable[[], object]) -> None:
         heapq.heappush(self._agenda, (self.time_s + after_s - 1e-7, next(self._order), action))
 
-    def run(self, limit_s: float = 600.0, on_observe: Callable[["Flight"], None] | None = None) -> Result:
-        """Flies until the vehicle rests, crashes, or has been up for `limit_s`. Raises `Refused` if unfit to fly."""
+    def run(self, on_observe: Callable[["Flight"], None] | None = None) -> Result:
+        """Flies until the vehicle rests, crashes or is long overdue. Raises `Refused` if unfit to fly."""
         setup = self.setup
         self.autopilot = start_autopilot(setup.autopilot, self.plant, self.profile, setup.site, setup.parameters)
         try:
             started = time.perf_counter()
-            while not (outcome := self._observe(limit_s)):
+            while not (outcome := self._observe()):
                 if on_observe:
                     on_observe(self)
                 self._advance()
@@ -170,7 +175,7 @@ class Flight:
                 self._start = self.operator.start()
             self.from_ground.send(now_s, self.operator.step(now_s, heard))
 
-    def _observe(self, limit_s: float) -> Outcome | None:
+    def _observe(self) -> Outcome | None:
         """Records the truth, lets faults and scenarios act, and says whether the flight is over."""
         plant, companion, position = self.plant, self.companion, self.plant.position_m
         reference = None
@@ -193,13 +198,13 @@ class Flight:
             self._passed_exit = self._passed_exit or any(self._is_at(exit_m, position) for exit_m in self._exits_m)
             if self.guide_link.status in (GuideStatus.ARRIVED, GuideStatus.NO_ROUTE):
                 self._guide_verdict = self._guide_verdict or self.guide_link.status
-        return self._outcome(limit_s)
+        return self._outcome()
 
     def _is_at(self, exit_m: Vector, position_m: Vector) -> bool:
         on_its_floor = -1 < position_m[2] - exit_m[2] < self.setup.site.leading.height_m + 1
         return on_its_floor and math.dist(exit_m[:2], position_m[:2]) <= EXIT_REACH_M
 
-    def _outcome(self, limit_s: float) -> Outcome | None:
+    def _outcome(self) -> Outcome | None:
         plant = self.plant
         if plant.least_gap_m <= 0 or plant.toppled or plant.touchdown_mps > CRASH_MPS:
             return "crashed"
@@ -208,6 +213,7 @@ class Flight:
         if not self._stirring_s:
             return self._outcome_before_start()
         if self.time_s - self._stirring_s < AT_REST_S:
+            limit_s = OVERDUE_S + 4 * self.guide_link.route_s
             late = not self._watcher and self.time_s > (self.took_off_s or START_PATIENCE_S) + limit_s
             return "timeout" if late else None
         if any(transition.state is State.PILOT for transition in self.companion.mission.transitions):
@@ -226,6 +232,10 @@ class Flight:
     def _reason(self) -> str:
         if self.guide_link.refusal:
             return str(self.guide_link.refusal)
+        if self.plant.least_gap_m <= 0:
+            return "contact at {:.2f},{:.2f},{:.2f}".format(*self.plant.position_m)
+        if self._guide_verdict is GuideStatus.NO_ROUTE:
+            return "no safe route is left"
         if not self.companion_runs:
             return "the companion stopped"
         ending = (State.CLEARING, State.DESCENDING, State.MOTOR_OUT, State.LANDING, State.PILOT)

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, plan
+from y6evac.commands import fire, plan, sim
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -22,6 +22,7 @@ app.command()(plan.train)
 app.command()(plan.route)
 
 # Simulation
+app.command()(sim.sim)
 
 # Real flights
 

@@ -1,0 +1,138 @@
+"""`y6evac sim`: one simulated evacuation."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from params.errors import BadInput
+from y6evac.commands.common import (
+    JsonOption,
+    ProfileOption,
+    SeedOption,
+    SiteOption,
+    finish,
+    parse_point,
+    progress,
+)
+from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption, open_building
+
+if TYPE_CHECKING:
+    from hil.flight import Setup
+    from hil.outcome import Result
+    from planner.table import Table
+
+TableOption = Annotated[Path | None, typer.Option("--table", help="A table saved by train. Default: train one now.")]
+AutopilotOption = Annotated[
+    str, typer.Option(metavar="builtin|ardupilot|PATH", help="The built-in autopilot, or real ArduCopter SITL.")
+]
+OutputOption = Annotated[
+    Literal["motors", "attitude", "velocity"] | None,
+    typer.Option(case_sensitive=False, help="What the companion sends. Default: the site file's, or else motors."),
+]
+WorldOption = Annotated[
+    list[str] | None, typer.Option("--world", metavar="NAME=VALUE", help="Change the simulated world. May be repeated.")
+]
+
+
+def make_setup(
+    profile: Path | None, site: Path | None, output: str | None, autopilot: str, world: list[str] | None
+) -> "Setup":
+    from hil.flight import Setup
+    from hil.sitl import find_arducopter
+    from hil.world import World, parse_world
+    from params.profile import load_profile
+    from params.site import load_site
+
+    if autopilot != "builtin":
+        find_arducopter(autopilot)
+    loaded = load_site(site)
+    loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
+    # The simulation rehearses the site: its pose source and ground link are as good as the site file says.
+    rehearsal = World(
+        pose_delay_s=loaded.pose.delay_s,
+        pose_noise_m=loaded.pose.noise_m,
+        pose_noise_deg=loaded.pose.noise_deg,
+        guide_delay_s=loaded.links.guide_delay_s,
+    )
+    return Setup(load_profile(profile), loaded, parse_world(world or (), rehearsal), autopilot)
+
+
+def open_table(
+    setup: "Setup",
+    table: Path | None,
+    building: Path | None,
+    exits: list[str] | None,
+    resolution: float | None,
+    layers: list[str] | None,
+) -> "Table":
+    """The stored table, checked against the building if one is given; or else a new one."""
+    from planner.table import load_table
+    from planner.train import train
+
+    if table is None:
+        with progress("Training") as report:
+            return train(open_building(building, exits, resolution, layers), setup.profile, setup.site, progress=report)
+    if exits:
+        raise BadInput("a table already holds its exits: give either --table or --exit")
+    stored = load_table(table)
+    if building:
+        stored.check_building(open_building(building, None, resolution, layers))
+    return stored
+
+
+def sim(
+    building: BuildingArgument = None,
+    table: TableOption = None,
+    exits: ExitOption = None,
+    start: Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="Default: drawn from the seed.")] = None,
+    autopilot: AutopilotOption = "builtin",
+    output: OutputOption = None,
+    faults: Annotated[
+        list[str] | None,
+        typer.Option("--fault", metavar="KIND@SECONDS", help="Seconds count from the end of the take-off."),
+    ] = None,
+    velocity_only: Annotated[bool, typer.Option("--velocity-only", help="The guide sends velocity alone.")] = False,
+    world: WorldOption = None,
+    seed: SeedOption = 0,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the log, the truth and a picture here.")] = None,
+    resolution: ResolutionOption = None,
+    layers: LayerOption = None,
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fly one evacuation in simulation."""
+    from dataclasses import replace
+
+    from hil.evacuation import Evacuation
+    from hil.faults import parse_fault
+    from params.files import write_text, write_whole
+
+    setup = make_setup(profile, site, output, autopilot, world)
+    setup = replace(setup, faults=tuple(map(parse_fault, faults or ())), seed=seed)
+    point = None if start is None else parse_point(start)
+    plan = open_table(setup, table, building, exits, resolution, layers)
+    evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
+
+    with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
+        result = evacuation.flight(log_file).run(on_observe=lambda flight: report(flight.share_done))
+    if out:
+        write_text(out / "truth.csv", result.truth_csv())
+    figures = result.figures() | {"start": evacuation.start_m}
+    summary = _summary(result) + (f"\nSaved in {out}." if out else "")
+    finish(figures, summary, as_json=as_json, ok=result.outcome == "evacuated")
+
+
+def _summary(result: "Result") -> str:
+    headline = result.outcome if result.outcome == "evacuated" else f"{result.outcome}: {result.reason}"
+    if not result.touchdown_speed_mps and not result.collisions and result.outcome == "no_route":
+        return headline
+    return (
+        f"{headline}\n"
+        f"  flown        {result.flown_m:.1f} m in {result.sim_time_s:.1f} s, simulated in {result.wall_time_s:.2f} s\n"
+        f"  collisions   {result.collisions}, least clearance {result.min_clearance_m or 0:.2f} m\n"
+        f"  tracking     {100 * result.tracking_rms_m:.1f} cm RMS, {100 * result.tracking_max_m:.1f} cm at most\n"
+        f"  touchdown    {result.touchdown_speed_mps:.2f} m/s"
+    )
