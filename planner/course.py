@@ -21,6 +21,9 @@ REACTION_S = 0.15  # from the timeout until the brakes bite
 EXIT_PASS_M = 0.43
 CLEAR_OF_DOOR_M = 0.7
 CLEAR_OF_EXIT_M = 1.2
+TOWARDS_PEOPLE_MPS = 0.4  # when it must turn back, they need time to give way
+FOLLOWER_POINTS = 50
+NOWHERE = np.empty((0, 2))
 STAIR_EASING = np.hanning(13)[1:-1] / np.hanning(13).sum()  # rounds the height off at the ends of a stair
 
 
@@ -51,17 +54,17 @@ class Surveyor:
     def __init__(self, router: Router, profile: Profile, site: Site) -> None:
         self.router, self.building, self.profile, self.site = router, router.table.building, profile, site
 
-    def to_exit(self, start: Start) -> Course:
-        """Raises Refused if there is no safe route."""
+    def to_exit(self, start: Start, flown_m: Floats = NOWHERE) -> Course:
+        """`flown_m` [n, xy] is the track so far, where the followers are. Raises Refused without a safe route."""
         route = self.router.route(*start.place, escape=True)
         via = self._via(route)
         cells = np.column_stack((route.points_m[:, :2], route.floors))
         trail = np.vstack((start.points_m[-1:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
         landing = self._surroundings(via[:3]).way_to_land(trail)
-        return self._course(start, np.vstack((cells, landing)), route.exit, via)
+        return self._course(start, np.vstack((cells, landing)), flown_m, route.exit, via)
 
-    def to_landing(self, start: Start, trail_m: Floats) -> Course:
-        return self._course(start, self._surroundings(start.place).way_to_land(trail_m), None, None)
+    def to_landing(self, start: Start, flown_m: Floats) -> Course:
+        return self._course(start, self._surroundings(start.place).way_to_land(flown_m), flown_m, None, None)
 
     def _surroundings(self, place: tuple[float, float, int]) -> Surroundings:
         cache = self.router.cache if place in self.router.cache.get("exit places", ()) else {}
@@ -89,7 +92,12 @@ class Surveyor:
         return via
 
     def _course(
-        self, start: Start, chain: Floats, way_out: Exit | None, via: tuple[float, float, int, float] | None
+        self,
+        start: Start,
+        chain: Floats,
+        flown_m: Floats,
+        way_out: Exit | None,
+        via: tuple[float, float, int, float] | None,
     ) -> Course:
         walls, kept, links = self.router.grid.walls, len(start.floors), self.site.links
         head = np.column_stack((start.points_m[:, :2], start.floors))
@@ -98,6 +106,10 @@ class Surveyor:
         heights, on_stairs = self._heights(flat, start)
         leading, limits = self.site.leading, self.profile.limits
         paces = np.where(on_stairs, min(leading.stair_pace_mps, limits.climb_mps), leading.pace_mps)
+        exit_point = nearest_index(flat, *via[:3], kept - 1) if via else 0
+        for first, behind_m in ((kept, flown_m), (exit_point, flat[:exit_point, :2])):
+            returning = first + np.flatnonzero(_retraces(flat[first:, :2], behind_m))
+            paces[returning] = np.minimum(paces[returning], TOWARDS_PEOPLE_MPS)
         track = Track(
             np.column_stack((flat[:, :2], heights)),
             floors,
@@ -108,7 +120,7 @@ class Surveyor:
             links.guide_delay_s + links.setpoint_timeout_s + REACTION_S,
             limits.braking_mps2,
         )
-        if way_out is None or via is None:
+        if way_out is None:
             return Course(track, None, 0)
         # It may begin too near a wall, where it was pushed, but must never come back to one.
         tight = track.spare_m < LEAST_SPARE_M
@@ -118,7 +130,7 @@ class Surveyor:
             raise Refused(
                 f"no safe route: the table leads through {x:.1f},{y:.1f}, which is too narrow or not walkable"
             )
-        return Course(track, way_out, nearest_index(flat, *via[:3], kept - 1))
+        return Course(track, way_out, exit_point)
 
     def _heights(self, flat: Floats, start: Start) -> tuple[Floats, Mask]:
         surface, on_stairs = np.empty(len(flat)), np.zeros(len(flat), bool)
@@ -147,6 +159,13 @@ class Surveyor:
         x, y, floor, radius_m = cache["keep clear"]
         within = ((flat[:, :1] - x) ** 2 + (flat[:, 1:2] - y) ** 2 < radius_m**2) & (flat[:, 2:] == floor)
         return np.asarray(within.any(axis=1))
+
+
+def _retraces(ahead_m: Floats, behind_m: Floats) -> Mask:
+    """Which of the first points ahead come back to the last few metres flown."""
+    ahead_m, behind_m = ahead_m[: 2 * FOLLOWER_POINTS], behind_m[-FOLLOWER_POINTS:-10:3]
+    squared = (ahead_m[:, :1] - behind_m[:, 0]) ** 2 + (ahead_m[:, 1:] - behind_m[:, 1]) ** 2
+    return np.asarray((squared < 0.8**2).any(axis=1))
 
 
 def _spread(marks: Mask, metres: float) -> Mask:

@@ -174,9 +174,9 @@ class TableGuide:
             self._course = self._surveyor.to_landing(start, trail_m)
         else:
             try:
-                self._course, self.reason = self._surveyor.to_exit(start), ""
+                self._course, self.reason = self._surveyor.to_exit(start, trail_m), ""
             except Refused as refusal:
-                self._course, self.reason = self._surveyor.to_landing(start, trail_m[:0]), str(refusal)
+                self._course, self.reason = self._surveyor.to_landing(start, trail_m), str(refusal)
         self._in_doubt, self._safe_point, self._stop_point, self._settling_s = False, math.inf, None, 0.0
         return self._course
 

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
@@ -44,11 +44,19 @@ class RosMap(Settings):
         return self
 
 
+@dataclass
+class Reading:
+    """What came to light while reading a building."""
+
+    sources: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what a user should know about how it was read
+
+
 def read_map(
-    path: Path, resolution: float | None, layers: Sequence[str], notes: list[str], shift_m: tuple[float, float] = (0, 0)
+    path: Path, resolution: float | None, layers: Sequence[str], reading: Reading, shift_m: tuple[float, float] = (0, 0)
 ) -> Raster:
-    """The map in `path`. What a user should know about how it was read is added to `notes`."""
-    suffix = path.suffix.lower()
+    suffix, notes = path.suffix.lower(), reading.notes
+    reading.sources.append(path)
     if resolution is not None and not 0 < resolution < np.inf:
         raise BadInput("the resolution must be a positive number of metres")
     if layers and suffix != ".dxf":
@@ -58,7 +66,7 @@ def read_map(
 
         raster = read_dxf(path, resolution, layers, notes)
     elif suffix in YAML_SUFFIXES:
-        raster = _read_ros(path, resolution, notes)
+        raster = _read_ros(path, resolution, reading)
     elif suffix == ".map":
         raster = _placed(_read_movingai(path), resolution or 1.0)
     else:
@@ -104,9 +112,10 @@ def _placed(top_down: Mask, size_m: float, origin: Sequence[float] = (0.0, 0.0, 
     return Raster(Tiling(rows, columns, size_m, (origin[0], origin[1]), origin[2]), top_down[::-1].copy())
 
 
-def _read_ros(path: Path, resolution: float | None, notes: list[str]) -> Raster:
+def _read_ros(path: Path, resolution: float | None, reading: Reading) -> Raster:
     ros = validate(RosMap, read_yaml(path), path)
-    free = _free_pixels(_open_image(beside(path, ros.image)), ros, notes)
+    reading.sources.append(image := beside(path, ros.image))
+    free = _free_pixels(_open_image(image), ros, reading.notes)
     return _placed(free, resolution or ros.resolution, ros.origin)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from params.errors import BadInput, Refused
 from planner._smooth import resample
@@ -158,12 +159,16 @@ class Router:
         if first is None:
             raise Refused(f"no safe route from {where}: it is cut off from every exit")
         chain = follow(self.policy, self.grid.moves, self.grid.offsets, first)
-        points = self.grid.centres_m(chain)
         if chain[-1] not in self._exits():
             fault = "a loop" if chain[-1] in chain[:-1] else "a dead end"
-            at = f"{points[-1, 0]:.1f},{points[-1, 1]:.1f}"
+            at = "{:.1f},{:.1f}".format(*self.grid.centres_m(chain[-1:])[0])
             raise Refused(f"no safe route from {where}: the table leads into {fault} at {at}; train it with sweep")
-        return Route(points, self.grid.floors_of(chain).astype(float), self._exits()[int(chain[-1])])
+        return self.route_along(chain)
+
+    def route_along(self, chain: NDArray[np.int64]) -> Route:
+        return Route(
+            self.grid.centres_m(chain), self.grid.floors_of(chain).astype(float), self._exits()[int(chain[-1])]
+        )
 
     def narrowest(self, route: Route) -> tuple[float | None, tuple[float, float]]:
         """The width of a route's tightest passage, or None if all are wider than WIDE_M, and where it is."""

@@ -47,6 +47,10 @@ class Plan:
     def grid(self) -> Grid:
         return Grid(self.building, self.options)
 
+    @property
+    def free(self) -> NDArray[np.bool_]:
+        return np.asarray(self.policy != WALL)
+
     @cached_property
     def reachable(self) -> NDArray[np.bool_]:
         """By cell: whether any moves join it to an exit."""
@@ -81,7 +85,7 @@ class Table(Plan):
 
     def counts(self) -> dict[str, int]:
         return {
-            "cells": int(np.count_nonzero(self.policy != WALL)),
+            "cells": int(np.count_nonzero(self.free)),
             "reachable": int(np.count_nonzero(self.reachable)),
             "reach_exit": int(np.count_nonzero(self.routes_through)),
         }
@@ -206,7 +210,7 @@ def _read_plan(arrays: Any, source: object) -> tuple[Plan, int]:
 
 
 def save_table(table: Table, path: Path | str) -> None:
-    extras = {"values": table.values[table.policy != WALL], **(vars(table.learning) if table.learning else {})}
+    extras = {"values": table.values[table.free], **(vars(table.learning) if table.learning else {})}
     with write_whole(Path(path)) as file:
         _write(file, table, table.steps, extras, effort=1)
 
@@ -214,7 +218,7 @@ def save_table(table: Table, path: Path | str) -> None:
 def load_table(path: Path | str) -> Table:
     with _opened(read_bytes(Path(path), MAX_TABLE_BYTES), path) as arrays:
         plan, steps = _read_plan(arrays, path)
-        count, free, learning = len(plan.policy), plan.policy != WALL, None
+        count, free, learning = len(plan.policy), plan.free, None
         values = np.full(count, np.inf)
         values[free] = _array(arrays, "values", np.float64, int(np.count_nonzero(free)))
         if plan.options.method != "sweep":

@@ -13,7 +13,7 @@ from planner.table import Table, solve
 
 DEFAULT_SLIP = 0.1
 FINE_CELL_M = 0.1
-GAP_MARGIN_M = 0.055  # the least room on each side in which a slow, centred crossing is safe
+GAP_MARGIN_M = 0.05  # the least room on each side in which a slow, centred crossing is safe
 
 Progress = Callable[[float], None]
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, plan, sim
+from y6evac.commands import fire, plan, report, sim
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -20,6 +20,8 @@ def _y6evac() -> None:
 # Planning
 app.command()(plan.train)
 app.command()(plan.route)
+app.command()(plan.show)
+app.command()(report.report)
 
 # Simulation
 app.command()(sim.sim)

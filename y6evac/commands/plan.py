@@ -21,7 +21,10 @@ from y6evac.commands.common import (
 
 if TYPE_CHECKING:
     from planner.building import Building
+    from planner.scenario import Event
+    from planner.table import Plan
 
+LISTED_GAPS = 5
 BLOCK_FORM = "X0,Y0,X1,Y1[,Z]"
 
 BuildingArgument = Annotated[
@@ -41,6 +44,16 @@ RadiusOption = Annotated[
     float | None,
     typer.Option("--radius", metavar="M", help="Radius to plan for, with no margin. Default: the profile's, with one."),
 ]
+BlockAtOption = Annotated[
+    list[str] | None,
+    typer.Option("--block", metavar=f"{BLOCK_FORM}@SECONDS", help="Block a rectangle in flight. May be repeated."),
+]
+CloseAtOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--close", metavar="NAME@SECONDS", help="Close an exit, door, room or stair in flight. May be repeated."
+    ),
+]
 
 
 def open_building(
@@ -52,9 +65,47 @@ def open_building(
     return load_building(path, [parse_point(text) for text in exits or ()], resolution, layers or ())
 
 
-def _tell(notes: list[str]) -> None:
+def parse_events(blocks: list[str] | None, closures: list[str] | None, building: "Building") -> "list[Event]":
+    """The events of BlockAtOption and CloseAtOption."""
+    from planner.scenario import Event
+
+    def timed(text: str, form: str) -> tuple[float, str]:
+        what, _, when = text.rpartition("@")
+        if not what or (at_s := parse_numbers(when, "SECONDS", 1)[0]) < 0:
+            raise BadInput(f"'{text}' is not of the form {form}@SECONDS")
+        return at_s, what
+
+    return [
+        *(Event(at_s, _parse_block(what)) for at_s, what in (timed(text, BLOCK_FORM) for text in blocks or ())),
+        *(Event(at_s, building.named(what).name) for at_s, what in (timed(text, "NAME") for text in closures or ())),
+    ]
+
+
+def _parse_block(text: str) -> tuple[float, ...]:
+    return parse_numbers(text, f"{BLOCK_FORM} in metres", 4, 5)
+
+
+def _tell_notes(plan: "Plan") -> list[str]:
+    """Prints, and returns, what may surprise a user in how the building was read."""
+    from planner.findings import open_floors
+
+    grid, building = plan.grid, plan.building
+    notes = list(building.notes)
+    notes += [
+        f"nothing reaches the exit '{e.name}'" for e in building.exits if not grid.moves[grid.exit_cells(e)].any()
+    ]
+    notes += [
+        f"routes on the floor '{name}' can run to the edge of the map; if that is outdoors, give the floor an outline"
+        for name in open_floors(grid, plan.reachable)
+    ]
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
+    return notes
+
+
+def _spare_inputs(output: Path, building: "Building") -> None:
+    if output.exists() and any(output.samefile(source) for source in building.sources):
+        raise BadInput(f"{output} is part of the building itself: give another name to -o")
 
 
 def train(
@@ -88,8 +139,7 @@ def train(
 
     settings = load_profile(profile), load_site(site)
     loaded = open_building(building, exits, resolution, layers)
-    if building and output.exists() and building.exists() and output.samefile(building):
-        raise BadInput(f"{output} is the building itself: give another name to -o")
+    _spare_inputs(output, loaded)
     started = time.perf_counter()
     with progress("Training") as report:
         table = training.train(
@@ -106,10 +156,7 @@ def train(
         )
     seconds = time.perf_counter() - started
     save_table(table, output)
-    counts, grid = table.counts(), table.grid
-    unreached = [each.name for each in loaded.exits if not grid.moves[grid.exit_cells(each)].any()]
-    notes = [*loaded.notes, *(f"nothing reaches the exit '{name}'" for name in unreached)]
-    _tell(notes)
+    counts, notes = table.counts(), _tell_notes(table)
     (x0, y0, _), (x1, y1, _) = loaded.bounds_m
     summary = (
         f"{loaded.name}: {x1 - x0:.1f} x {y1 - y0:.1f} m, "
@@ -140,7 +187,7 @@ def route(
     from planner.table import load_table
 
     point = parse_point(start)
-    rectangles = [parse_numbers(text, f"{BLOCK_FORM} in metres", 4, 5) for text in blocks or ()]
+    rectangles = [_parse_block(text) for text in blocks or ()]
     loaded = load_table(table)
     building, router = loaded.building, Router(loaded)
     x, y, z = loaded.start_point(point)
@@ -168,3 +215,54 @@ def route(
     if narrowest_m is not None:
         summary += f" The narrowest point is {narrowest_m:.2f} m wide, at {at_x:.1f},{at_y:.1f}."
     finish({**result, "path": found.points_m.round(6).tolist()}, summary, as_json=as_json)
+
+
+def show(
+    building: BuildingArgument = None,
+    exits: ExitOption = None,
+    cell: CellOption = None,
+    radius: RadiusOption = None,
+    resolution: ResolutionOption = None,
+    layers: LayerOption = None,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="PICTURE", help="A .png, .svg or .pdf file.")
+    ] = Path("show.png"),
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a building with axes in metres, and mark what cannot reach an exit and the gaps that are too narrow."""
+    from params.profile import load_profile
+    from params.site import load_site
+    from planner.findings import narrow_gaps
+    from planner.grid import Grid
+    from planner.table import Plan
+    from planner.train import default_options
+    from y6evac.floorplan import draw_survey
+    from y6evac.page import save_figure
+
+    loaded = open_building(building, exits, resolution, layers)
+    _spare_inputs(output, loaded)
+    grid = Grid(loaded, default_options(loaded, load_profile(profile), load_site(site), cell_m=cell, radius_m=radius))
+    plan = Plan(loaded, grid.options, grid.blank_policy([c for each in loaded.exits for c in grid.exit_cells(each)]))
+    plan.grid = grid
+    gaps = narrow_gaps(grid)
+    save_figure(draw_survey(plan, gaps), output)
+    cells, reachable = int(plan.free.sum()), int(plan.reachable.sum())
+    (x0, y0, _), (x1, y1, _) = loaded.bounds_m
+    reach = f"{reachable:,} of them connected to an exit" if loaded.exits else "and no exit yet: give --exit X,Y"
+    lines = [f"{loaded.name}: x {x0:g} to {x1:g} m, y {y0:g} to {y1:g} m; {cells:,} free cells, {reach}."]
+    for gap in gaps[:LISTED_GAPS]:
+        place = f"{gap.at_m[0]:g},{gap.at_m[1]:g},{loaded.floors[gap.floor].height_m:g}"
+        lines.append(f"The gap of {gap.width_m:.2f} m at {place} is too narrow for {gap.too_narrow_for}.")
+    if len(gaps) > LISTED_GAPS:
+        lines.append(f"The picture and --json show {len(gaps) - LISTED_GAPS} more gaps.")
+    result = {
+        "cells": cells,
+        "reachable": reachable,
+        "bounds_m": loaded.bounds_m,
+        "narrow_gaps": [{**gap._asdict(), "too_narrow_for": gap.too_narrow_for} for gap in gaps],
+        "picture": str(output),
+        "notes": _tell_notes(plan),
+    }
+    finish(result, "\n".join([*lines, f"Saved as {output}."]), as_json=as_json)
