@@ -11,7 +11,7 @@ from params.site import MAX_COORDINATE_M, PoseSettings
 
 LEAST_INTERVAL_S = 0.021  # EKF3 drops a sample that comes within 20 ms of the last
 LATE_S = 0.1  # beyond the delay that the site file states
-JUMP_M = 0.2
+JUMP_M = 0.1
 DRIFT_MPS = 0.2  # how fast the estimate may stray while it gets no pose
 YAW_STEP = math.radians(20)
 TILT_MISMATCH = math.radians(20)

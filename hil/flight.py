@@ -116,17 +116,18 @@ class Flight:
     def later(self, after_s: float, action: Callable[[], object]) -> None:
         heapq.heappush(self._agenda, (self.time_s + after_s - 1e-7, next(self._order), action))
 
-    def run(self, on_observe: Callable[["Flight"], None] | None = None) -> Result:
-        """Flies until the vehicle rests, crashes or is long overdue. Raises `Refused` if unfit to fly."""
+    def run(self, until: Callable[["Flight"], object] = lambda _: False) -> Result:
+        """Flies until the vehicle rests, crashes or is long overdue. Raises `Refused` if it is unfit to fly.
+
+        `until` is called 20 times a simulated second. A true answer ends the flight as a `timeout`.
+        """
         setup = self.setup
         self.autopilot = start_autopilot(setup.autopilot, self.plant, self.profile, setup.site, setup.parameters)
         try:
             started = time.perf_counter()
-            while not (outcome := self._observe()):
-                if on_observe:
-                    on_observe(self)
+            while not (outcome := self._observe()) and not until(self):
                 self._advance()
-            return self._result(outcome, time.perf_counter() - started)
+            return self._result(outcome or "timeout", time.perf_counter() - started)
         finally:
             self.autopilot.close()
             if self._log:

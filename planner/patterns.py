@@ -21,7 +21,7 @@ class PatternGuide:
         self.curve, self.duration_s, self._height_m = curve, duration_s, site.leading.height_m
         self.centre_m = _STILL
         self.began_s: float | None = None
-        self._interrupted = False
+        self.interrupted = False
 
     def prepare(self, start_m: Vector) -> float:
         self.centre_m = start_m[0], start_m[1], start_m[2] + self._height_m
@@ -36,8 +36,8 @@ class PatternGuide:
             if not following:
                 return Guidance(GuideStatus.WAITING, _STILL, self.centre_m)
             self.began_s = time_s
-        self._interrupted |= not following
-        if self._interrupted:
+        self.interrupted |= not following
+        if self.interrupted:
             return Guidance(GuideStatus.ARRIVED if following else GuideStatus.WAITING, _STILL)
         elapsed_s = time_s - self.began_s
         (x0, y0, _), (x, y, z), (x1, y1, _) = (self.point(elapsed_s + side * _DIFFERENCE_S) for side in (-1, 0, 1))

@@ -117,7 +117,7 @@ def sim(
     evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
 
     with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
-        result = evacuation.flight(log_file).run(on_observe=lambda flight: report(flight.share_done))
+        result = evacuation.flight(log_file).run(until=lambda flight: report(flight.share_done))
     if out:
         write_text(out / "truth.csv", result.truth_csv())
     figures = result.figures() | {"start": evacuation.start_m}
