@@ -64,6 +64,9 @@ DEFAULTS: dict[str, float] = {
     "WPNAV_SPEED": 1000,
     "WPNAV_SPEED_UP": 250,
     "WPNAV_ACCEL": 250,
+    # No rule reads these two. Being read puts them in the flight log, for the fit of a profile.
+    "INS_GYRO_FILTER": 20,
+    "INS_ACCEL_FILTER": 20,
     **{f"SERIAL{port}_PROTOCOL": 2 if port <= 2 else -1 for port in SERIAL_PORTS},
     **{f"SERIAL{port}_BAUD": 57 for port in SERIAL_PORTS},
 }

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, plan, report, sim
+from y6evac.commands import fire, flight, logs, plan, pose, report, sim, vehicle
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -27,6 +27,19 @@ app.command()(report.report)
 app.command()(sim.sim)
 
 # Real flights
+app.command()(vehicle.key)
+app.command()(vehicle.check)
+app.command()(vehicle.setup)
+app.command()(vehicle.motor_test)
+app.command()(pose.pose)
+app.command()(pose.carry_test)
+app.command()(pose.place)
+app.command()(flight.onboard)
+app.command()(flight.guide)
+app.command()(flight.fly)
+app.command()(logs.replay)
+app.command()(logs.fit)
+app.command()(vehicle.fetch_logs)
 
 # Watching
 

@@ -9,12 +9,12 @@ from typing import Protocol
 
 from firmware_bridge.links.framing import Splitter
 from firmware_bridge.links.signing import Role, Signer, read_key
-from firmware_bridge.links.transports import Peer, SerialPort, TcpClient, TcpServer, Transport, Udp
+from firmware_bridge.links.transports import Paired, Peer, SerialPort, TcpClient, TcpServer, Transport, Udp
 from params.address import Address, parse_address
 from params.errors import BadInput
 from params.site import Site
 
-__all__ = ["Link", "Role", "Router", "Signer", "open_cable", "open_ground", "site_signer", "wait"]
+__all__ = ["Link", "Role", "Router", "Signer", "open_cable", "open_ground", "open_paired", "site_signer", "wait"]
 
 _TRANSPORTS: dict[str, Callable[[Address], Transport]] = {
     "serial": SerialPort,
@@ -102,8 +102,8 @@ def wait(sources: Iterable[Waitable], timeout_s: float) -> list[int]:
     return select.select([fileno for source in sources for fileno in source.filenos], [], [], max(timeout_s, 0))[0]
 
 
-def site_signer(site: Site, role: Role, not_before_s: float = 0) -> Signer | None:
-    return Signer(read_key(site.links.key_file), role, not_before_s) if site.links.key_file else None
+def site_signer(site: Site, role: Role) -> Signer | None:
+    return Signer(read_key(site.links.key_file), role) if site.links.key_file else None
 
 
 def resolve(text: str) -> Address:
@@ -147,3 +147,8 @@ def open_cable(text: str, signer: Signer | None) -> contextlib.AbstractContextMa
     address = resolve(text)
     exposed = address.is_network and not is_loopback(address)
     return _open(address, signer if exposed else None, must_sign=exposed)
+
+
+def open_paired(end: socket.socket) -> contextlib.AbstractContextManager[Link]:
+    """A link over one end of `socket.socketpair()`, which nothing else can reach."""
+    return contextlib.closing(Link(Address("pair", "onboard", 0), Paired(end)))

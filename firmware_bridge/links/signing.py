@@ -1,11 +1,13 @@
 """MAVLink 2 signing, and the private file that holds the key."""
 
+import contextlib
 import hashlib
 import hmac
 import os
 import secrets
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from pathlib import Path
 from typing import Literal
@@ -14,11 +16,12 @@ from pydantic import Field
 
 from firmware_bridge.links.framing import SIGNATURE_BYTES, is_signed, reframe
 from params.errors import BadInput
-from params.files import Settings, load_settings, to_yaml
+from params.files import Settings, load_settings, to_yaml, write_text
 
 EPOCH_S = 1_420_070_400  # MAVLink's timestamps count tens of microseconds from 2015
 TICKS_PER_S = 100_000
 MAX_AGE_S = 60
+REMEMBER_PERIOD_S = 2.0
 
 
 class Role(IntEnum):
@@ -101,3 +104,33 @@ class Signer:
         self._newest[stream] = timestamp
         self._timestamp = max(self._timestamp, timestamp)
         return reframe(frame, signed=False)
+
+
+class _Remembered(Settings):
+    format: Literal[1] = 1
+    time_s: float = Field(ge=0, le=EPOCH_S + 2**47 / TICKS_PER_S)
+
+
+@contextlib.contextmanager
+def remembering_signer(key: bytes, role: Role, memory: Path) -> Iterator[Signer]:
+    """Keeps the signer's time in `memory`. A computer that loses its clock would otherwise obey last week's frames."""
+    try:
+        not_before_s = load_settings(_Remembered, memory).time_s + REMEMBER_PERIOD_S
+    except BadInput:
+        not_before_s = 0
+    signer, done = Signer(key, role, not_before_s), threading.Event()
+
+    def remember() -> None:
+        last = False
+        while not last:
+            last = done.wait(REMEMBER_PERIOD_S)
+            with contextlib.suppress(BadInput):  # a full disk must not stop a flight
+                write_text(memory, f"format: 1\ntime_s: {signer.time_s:.5f}\n")
+
+    thread = threading.Thread(target=remember, daemon=True)
+    thread.start()
+    try:
+        yield signer
+    finally:
+        done.set()
+        thread.join(1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import math
 import os
 import socket
 import time
@@ -171,6 +172,20 @@ class TcpClient(_Dialled):
             connection.close()
             raise OSError(code, os.strerror(code))
         return connection
+
+
+class Paired(_Dialled):
+    """One end of a pair of sockets, between two processes of one computer. Once closed, it stays so."""
+
+    def __init__(self, end: socket.socket) -> None:
+        super().__init__(Address("pair", "the other process", 0))
+        end.setblocking(False)
+        self._end = end
+        self._connect()
+        self._retry_s = math.inf
+
+    def _open(self) -> _File:
+        return self._end
 
 
 class TcpServer(Transport):

@@ -17,6 +17,7 @@ from y6evac.commands.common import (
     progress,
 )
 from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption, open_building
+from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
 
 if TYPE_CHECKING:
     from hil.flight import Setup
@@ -97,6 +98,8 @@ def sim(
     world: WorldOption = None,
     seed: SeedOption = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the log, the truth and a picture here.")] = None,
+    serve: ServeOption = None,
+    wiped: WipedOption = False,
     resolution: ResolutionOption = None,
     layers: LayerOption = None,
     profile: ProfileOption = None,
@@ -115,6 +118,11 @@ def sim(
     point = None if start is None else parse_point(start)
     plan = open_table(setup, table, building, exits, resolution, layers)
     evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
+    if serve:
+        serve_flight(evacuation, serve, out, wiped=wiped, as_json=as_json)
+        return
+    if wiped:
+        raise BadInput("--wiped goes with --serve")
 
     with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
         result = evacuation.flight(log_file).run(until=lambda flight: report(flight.share_done))

@@ -1,0 +1,127 @@
+"""Runs a guide in real time, with a person's commands beside it."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from firmware_bridge.drivers.narrator import Narrator
+from firmware_bridge.drivers.process import Keyboard, console, on_stop_signal
+from firmware_bridge.guide_link import GuideLink
+from firmware_bridge.links import Link, wait
+from firmware_bridge.messages import COMPANION
+from firmware_bridge.operator import Operator
+from firmware_bridge.requests import Request
+from firmware_bridge.supervisor import COMING_DOWN, State
+from params.errors import Refused
+from params.guidance import GuideStatus
+from params.site import Site
+
+COMPANION_GONE_S = 10.0
+START_AGAIN_S = 1.0
+WORDS = "fly, hold, resume or land"
+_COMING_DOWN = tuple(f"{state.label}: " for state in (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.PILOT))
+
+
+class Flight(NamedTuple):
+    outcome: str  # arrived, no_route, landed, pilot or link_lost
+    reason: str
+    seconds: float
+
+
+class GroundDriver:
+    def __init__(self, guide: GuideLink, site: Site, link: Link, say: Callable[[str], None]) -> None:
+        self._guide, self._link, self._say = guide, link, say
+        self._operator, self._narrator = Operator(site), Narrator()
+        self._asked: dict[str, Request] = {}
+        self._stop_reason = ""
+        self._heard_s = self._offered_s = -math.inf
+        self._last_words = self._why_down = ""
+        self._outcome = "landed"
+
+    def stop(self, reason: str) -> None:
+        """Lands, and then lets `run` return. Safe in a signal handler."""
+        self._stop_reason = reason
+
+    def _obey(self, word: str) -> None:
+        operator = self._operator
+        commands = {"fly": operator.start, "hold": operator.hold, "resume": operator.resume, "land": operator.land}
+        if word in commands:
+            self._asked[word] = commands[word]()
+        elif word:
+            self._say(f"Type {WORDS}.")
+
+    def _exchange(self, now_s: float) -> None:
+        guide, received = self._guide, self._link.read()
+        self._link.write(guide.step(now_s, received) + self._operator.step(now_s, received))
+        if received:
+            self._heard_s = now_s
+        for sender, text in self._narrator.hear(received):
+            self._say(text if sender == COMPANION else f"ArduPilot: {text}")
+            if sender == COMPANION:
+                self._last_words = text
+                if text.startswith(_COMING_DOWN) and not self._why_down:
+                    self._why_down = text.partition(": ")[2]
+        if guide.state is State.PILOT and guide.has_flown:
+            self._outcome = "pilot"
+        elif guide.state is State.FLYING and guide.status in (GuideStatus.ARRIVED, GuideStatus.NO_ROUTE):
+            self._outcome = "arrived" if guide.status is GuideStatus.ARRIVED else "no_route"
+        for word, request in list(self._asked.items()):
+            if request.finished:
+                del self._asked[word]
+                if request.failed:
+                    self._say(f"'{word}' was {'not answered' if request.result is None else 'refused'}.")
+
+    def _start_when_ready(self, now_s: float, patience_s: float | None) -> None:
+        guide = self._guide
+        if guide.refusal:
+            raise guide.refusal
+        if patience_s is not None and now_s > patience_s and "fly" not in self._asked:
+            why = self._last_words if now_s - self._heard_s < 3 else self._link.silence()
+            raise Refused(f"not ready to fly after {patience_s:.0f} s: {why}")
+        if guide.state is State.READY and guide.status is not None and "fly" not in self._asked:
+            if patience_s is None and self._offered_s < 0:
+                self._offered_s = now_s
+                self._say("Type 'fly' and Enter to arm and take off, or start from the station.")
+            elif patience_s is not None and now_s - self._offered_s > START_AGAIN_S:
+                self._offered_s = now_s
+                self._obey("fly")
+
+    def run(self, arm_within_s: float | None, keyboard: Keyboard, watch: Callable[[], bool]) -> Flight:
+        guide, began_s = self._guide, time.monotonic()
+        flying_since_s, said_silent = math.inf, False
+        while True:
+            wait([self._link], guide.next_step_s - (time.monotonic() - began_s))
+            now_s = time.monotonic() - began_s
+            self._exchange(now_s)
+            if guide.finished:
+                return Flight(self._outcome, self._why_down, now_s - flying_since_s)
+            for word in keyboard.words():
+                self._obey(word)
+                arm_within_s = None if word == "land" else arm_within_s
+            silent_s = now_s - max(self._heard_s, 0) if watch() else math.inf
+            if guide.has_flown:
+                flying_since_s = min(flying_since_s, now_s)
+                if self._stop_reason:
+                    guide.land()
+                if silent_s > COMPANION_GONE_S:
+                    reason = "the companion has fallen silent; the vehicle lands by itself"
+                    return Flight("link_lost", reason, now_s - flying_since_s)
+            elif self._stop_reason or silent_s == math.inf:
+                if "fly" not in self._asked:  # or else it may be arming, and must be landed
+                    raise Refused(f"stopped by {self._stop_reason or 'the onboard process'} before the flight")
+            else:
+                self._start_when_ready(now_s, arm_within_s)
+            if silent_s > 3 and not said_silent:
+                self._say(self._link.silence())
+            said_silent = silent_s > 3
+
+
+def run_guide(
+    guide: GuideLink, site: Site, link: Link, *, arm_within_s: float | None, watch: Callable[[], bool] = lambda: True
+) -> Flight:
+    """Leads one flight. It waits for a start command, unless it is to `arm_within_s`. `watch` may end it early."""
+    with console() as say:
+        driver = GroundDriver(guide, site, link, say)
+        with on_stop_signal(driver.stop):
+            return driver.run(arm_within_s, Keyboard(), watch)

@@ -1,0 +1,116 @@
+"""A conversation with a disarmed autopilot, in which each call waits for its answer."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+
+from firmware_bridge.links import Link, Signer, Waitable, open_cable, wait
+from firmware_bridge.messages import AUTOPILOT, COMPANION, Message, Outbox, Parser, decode, mavlink
+from firmware_bridge.requests import Requests
+from params.errors import Refused
+
+TOOL = (245, 191)  # not system 1, whose heartbeats ArduPilot's failsafe watches
+CONNECT_S = 10.0
+POLL_S = 0.02
+
+
+class Session:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.outbox = Outbox(*TOOL)
+        self._requests, self._parser = Requests(self.outbox), Parser()
+        self._greeted_s = -math.inf
+        self.heartbeat: Message = None
+        self.last_text = ""
+        self.companion_is_running = False
+
+    def wait(self, *others: Waitable) -> None:
+        wait([self.link, *others], POLL_S)
+
+    def exchange(self, *, patient: bool = True) -> list[Message]:
+        """Sends what is waiting, and returns what has arrived or, if `patient`, arrives within a moment."""
+        now_s = time.monotonic()
+        if now_s - self._greeted_s > 0.5:
+            self._greeted_s = now_s
+            self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, 0)
+        self._requests.poll(now_s)
+        self.link.write(self.outbox.take())
+        if patient:
+            self.wait()
+        messages = []
+        for message_id, system, component, frame in self._parser.frames(self.link.read()):
+            self.companion_is_running |= (system, component) == COMPANION
+            messages.append(message := decode(frame))
+            if component != AUTOPILOT[1]:
+                continue
+            if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+                self.heartbeat = message
+            elif message_id == mavlink.MAVLINK_MSG_ID_STATUSTEXT:
+                self.last_text = message.text
+            elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
+                self._requests.acknowledge(message, TOOL)
+        return messages
+
+    def until(self, done: Callable[[], object], seconds: float) -> bool:
+        deadline_s = time.monotonic() + seconds
+        while not done() and time.monotonic() < deadline_s:
+            self.exchange()
+        return bool(done())
+
+    @property
+    def autopilot(self) -> tuple[int, int]:
+        return self.heartbeat.get_srcSystem(), AUTOPILOT[1]
+
+    @property
+    def armed(self) -> bool:
+        return bool(self.heartbeat.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+
+    def hears_autopilot(self, seconds: float) -> bool:
+        """Whether a new heartbeat comes; those that were queued up do not count."""
+        self.until(lambda: False, 0.2)
+        self.heartbeat = None
+        return self.until(lambda: self.heartbeat, seconds)
+
+    def require_disarmed(self) -> None:
+        if not self.hears_autopilot(CONNECT_S):
+            raise Refused(self.link.silence())
+        if self.heartbeat.autopilot != mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA:
+            raise Refused(f"the autopilot on {self.link.address} is not ArduPilot")
+        if self.armed:
+            raise Refused("the vehicle is armed: land and disarm it first")
+
+    def command(self, command: int, *parameters: float, tries: int = 5) -> bool:
+        request = self._requests.add(self.autopilot, command, *parameters, tries=tries)
+        self.until(lambda: request.finished, math.inf)
+        return request.accepted
+
+    def _ask(self, question: Message, is_answer: Callable[[Message], bool]) -> Message:
+        for _ in range(3):
+            self.outbox.send(question)
+            deadline_s = time.monotonic() + 0.5
+            while time.monotonic() < deadline_s:
+                if answer := next(filter(is_answer, self.exchange()), None):
+                    return answer
+        return None
+
+    def boot_time_s(self) -> float:
+        """When the autopilot started, on this computer's monotonic clock; minus infinity if it does not say."""
+        stamp = time.monotonic_ns()
+        question = mavlink.MAVLink_timesync_message(0, stamp)
+        echo = self._ask(question, lambda message: message.id == question.id and message.ts1 == stamp)
+        return float(stamp - echo.tc1) / 1e9 if echo else -math.inf
+
+    def parameter(self, name: str) -> float | None:
+        question = mavlink.MAVLink_param_request_read_message(*self.autopilot, name.encode(), -1)
+        answer = self._ask(question, lambda message: getattr(message, "param_id", None) == name)
+        return answer.param_value if answer else None
+
+
+@contextlib.contextmanager
+def open_session(address: str, signer: Signer | None) -> Iterator[Session]:
+    """Raises `Refused` unless a disarmed ArduPilot answers."""
+    with open_cable(address, signer) as link:
+        session = Session(link)
+        session.require_disarmed()
+        yield session

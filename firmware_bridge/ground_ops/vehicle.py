@@ -1,0 +1,144 @@
+"""Parameters, files and logs through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from firmware_bridge.ground_ops.session import CONNECT_S, Session
+from params.errors import Refused, needs_extra
+
+with needs_extra("ground"):
+    from mavsdk import Configuration, Mavsdk
+    from mavsdk.exceptions import MavsdkError
+    from mavsdk.logging import log_subscribe
+    from mavsdk.plugins.action import Action
+    from mavsdk.plugins.ftp import Ftp
+    from mavsdk.plugins.log_files import LogFiles
+    from mavsdk.plugins.param import Param
+
+MAVSDK_ID = (245, 190)
+STALL_S = 20.0
+
+
+def _transfer(start: Callable[[Callable[..., None]], None], what: str, on_progress: Callable[[Any], None]) -> None:
+    """Waits for one of MAVSDK's transfers, which report only by callback."""
+    reports: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+    start(lambda result, progress, _: reports.put((result.name, progress)))
+    try:
+        while (report := reports.get(timeout=STALL_S))[0] == "NEXT":
+            on_progress(report[1])
+    except queue.Empty:
+        report = ("TIMEOUT", None)
+    if report[0] != "SUCCESS":
+        raise Refused(f"could not {what}: {report[0].lower().replace('_', ' ')}")
+
+
+class Vehicle:
+    def __init__(self, system: Any, session: Session) -> None:
+        self._session = session
+        self._param, self._ftp, self._logs, self._action = Param(system), Ftp(system), LogFiles(system), Action(system)
+        self._whole_numbers: set[str] = set()
+
+    def _require_disarmed(self) -> None:
+        if self._session.armed:
+            raise Refused("the vehicle has been armed: land and disarm it first")
+
+    def parameters(self) -> dict[str, float]:
+        for _ in range(3):  # the list is empty if it changed while it was read, as it does just after a boot
+            found = self._param.get_all_params()
+            if found.int_params:
+                self._whole_numbers = {each.name for each in found.int_params}
+                return {each.name: float(each.value) for each in (*found.int_params, *found.float_params)}
+        raise Refused("the autopilot did not send its parameters")
+
+    def write(self, values: Mapping[str, float]) -> None:
+        """The names must be among those that `parameters` last returned."""
+        for name, value in values.items():
+            self._require_disarmed()
+            try:
+                if name in self._whole_numbers:
+                    self._param.set_param_int(name, round(value))
+                else:
+                    self._param.set_param_float(name, value)
+            except MavsdkError as error:
+                raise Refused(f"the autopilot did not take {name} = {value:.7g}") from error
+
+    def names_in(self, folder: str) -> list[str] | None:
+        """None if there is no such folder."""
+        try:
+            return [entry.name for entry in self._ftp.list_directory(folder).entries]
+        except MavsdkError:
+            return None
+
+    def holds(self, file: Path, folder: str) -> bool:
+        """Whether `folder` on the autopilot has a file of the same name and content."""
+        try:
+            return bool(self._ftp.are_files_identical(str(file), f"{folder}/{file.name}"))
+        except MavsdkError:
+            return False
+
+    def upload(self, file: Path, folder: str) -> None:
+        self._require_disarmed()
+        with contextlib.suppress(MavsdkError):  # it may be there already
+            self._ftp.create_directory(folder)
+        what = f"upload {file.name} to {folder} (is there an SD card?)"
+        _transfer(lambda report: self._ftp.upload_async(str(file), folder, report), what, lambda _: None)
+
+    def remove(self, path: str) -> None:
+        self._require_disarmed()
+        self._ftp.remove_file(path)
+
+    def reboot(self) -> None:
+        self._require_disarmed()
+        with contextlib.suppress(MavsdkError):  # its answer may be lost as it goes down; the caller checks the uptime
+            self._action.reboot()
+
+    def logs(self) -> dict[int, Any]:
+        """The autopilot's own logs by number, each with its `date` and `size_bytes`."""
+        try:
+            return {entry.id: entry for entry in self._logs.get_entries()}
+        except MavsdkError as error:
+            raise Refused("the autopilot lists no logs") from error
+
+    def download_log(self, entry: Any, path: Path, on_progress: Callable[[float], None]) -> None:
+        _transfer(
+            lambda report: self._logs.download_log_file_async(entry, str(path), report),
+            f"download log {entry.id}",
+            lambda done: on_progress(done.progress),
+        )
+
+
+@contextlib.contextmanager
+def open_vehicle(session: Session) -> Iterator[Vehicle]:
+    """The session belongs to a thread of this context until it ends. Open it anew after a reboot."""
+    log_subscribe(lambda *_: True)  # MAVSDK would print to standard output
+    done, link_lock = threading.Event(), threading.Lock()
+    with Mavsdk(Configuration.create_manual(*MAVSDK_ID, True)) as mavsdk:
+
+        def send(frames: bytes) -> None:
+            with link_lock:
+                session.link.write(frames)
+
+        def pump() -> None:
+            while not done.is_set():
+                session.wait()
+                with link_lock:
+                    messages = session.exchange(patient=False)
+                mavsdk.pass_received_raw_bytes(b"".join([message.get_msgbuf() for message in messages]))
+
+        mavsdk.add_any_connection("raw://")
+        mavsdk.subscribe_raw_bytes_to_be_sent(send)
+        thread = threading.Thread(target=pump, daemon=True)
+        thread.start()
+        try:
+            if (system := mavsdk.first_autopilot(CONNECT_S)) is None:
+                raise Refused(session.link.silence())
+            yield Vehicle(system, session)
+        except MavsdkError as error:
+            raise Refused(f"the autopilot failed a request: {error}") from error
+        finally:
+            done.set()
+            thread.join()

@@ -1,0 +1,71 @@
+"""Commands that learn from a flight log: replay and fit."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from params.errors import BadInput
+from y6evac.commands.common import JsonOption, finish, progress
+
+if TYPE_CHECKING:
+    from params.profile import Profile
+
+LogArgument = Annotated[Path, typer.Argument(metavar="LOG", help="A .tlog from onboard, fly or sim.")]
+OtherProfileOption = Annotated[Path | None, typer.Option("--profile", help="Default: the one in the log.")]
+
+
+def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOption = False) -> None:
+    """Run a log through the onboard core again, and report any output that differs."""
+    from firmware_bridge import replay as replaying
+    from firmware_bridge.flight_log import read_log
+    from params.profile import load_profile
+
+    with progress("Replaying") as report:
+        found = replaying.replay(read_log(log), load_profile(profile) if profile else None, report)
+    lines = [f"{found.differing:,} of {found.outputs:,} outputs differ, in {found.seconds:.1f} s of flight."]
+    for each in found.first_differences[:3]:
+        lines += [f"At {each.time_s:.3f} s", f"  logged    {each.logged}", f"  replayed  {each.replayed}"]
+    result = found._asdict() | {"first_differences": [each._asdict() for each in found.first_differences]}
+    finish({"ok": not found.differing, **result}, "\n".join(lines), as_json=as_json, ok=not found.differing)
+
+
+def fit(
+    log: LogArgument,
+    out: Annotated[Path | None, typer.Option("-o", "--out", metavar="PROFILE", help="Save the fitted profile.")] = None,
+    profile: OtherProfileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a profile's thrust, motor lag and inertia to the log of a first flight."""
+    from firmware_bridge.fit import fit_profile
+    from firmware_bridge.flight_log import read_log
+    from params.files import to_yaml, write_text
+    from params.profile import load_profile
+
+    if out and out.exists():
+        raise BadInput(f"{out} exists: give a new name, so that the old profile is kept")
+    stored = read_log(log)
+    before = load_profile(profile) if profile else stored.profile
+    after, kept, seconds = fit_profile(stored, before)
+    if out:
+        write_text(out, to_yaml(after))
+
+    def figures(of: "Profile") -> dict[str, float]:
+        inertia = dict(
+            zip(("roll_inertia_kgm2", "pitch_inertia_kgm2", "yaw_inertia_kgm2"), of.inertia_kgm2, strict=True)
+        )
+        return {
+            "hover_share": of.hover_share,
+            "max_thrust_n": of.rotor.max_thrust_n,
+            "lag_s": of.rotor.lag_s,
+            **inertia,
+        }
+
+    lines = [f"From {seconds:.0f} s in the air:"]
+    for name, value in figures(after).items():
+        change = "kept: the flight does not show it" if name in kept else f"-> {value:.3g}"
+        lines.append(f"  {name:<20} {figures(before)[name]:<8.3g} {change}")
+    if after.motor_out_margin < 1.2:
+        lines.append("This vehicle has too little thrust to stay up on five motors.")
+    lines.append(f"Saved {out}. Run setup with it." if out else "Save it with -o PROFILE.")
+    finish({**figures(after), "kept": kept, "seconds": seconds}, "\n".join(lines), as_json=as_json)

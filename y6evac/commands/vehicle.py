@@ -1,0 +1,226 @@
+"""Commands for a vehicle on the ground: key, check, setup, motor-test and fetch-logs."""
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from params.errors import BadInput, Refused
+from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish, progress
+from y6evac.commands.site_options import LevelOption, PoseOption, UrlArgument, site_with
+
+if TYPE_CHECKING:
+    from firmware_bridge.ground_ops.session import Session
+    from firmware_bridge.ground_ops.setup import Change
+    from params.ardupilot import Finding
+    from params.profile import Profile
+    from params.site import Site
+
+
+def tell(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def ask(question: str) -> str:
+    """The line that was typed, in lower case. Raises `Refused` if there is nobody to ask."""
+    print(question, end=" ", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        tell("")
+        raise Refused("no answer came on standard input")
+    return answer.strip().lower()
+
+
+def agrees(question: str) -> bool:
+    return ask(f"{question} [y/N]") in ("y", "yes")
+
+
+def connect(site: "Site") -> contextlib.AbstractContextManager["Session"]:
+    from firmware_bridge.ground_ops.session import open_session
+    from firmware_bridge.links import Role, site_signer
+
+    return open_session(site.links.autopilot, site_signer(site, Role.GROUND))
+
+
+def key(path: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonOption = False) -> None:
+    """Make a private key file for signed links."""
+    from firmware_bridge.links.signing import make_key
+
+    make_key(path)
+    summary = f"Made {path}. Copy it to the other computer with scp -p, and name it in links.key_file on both."
+    finish({"key_file": str(path)}, summary, as_json=as_json)
+
+
+def _is_address(target: str) -> bool:
+    from params.address import parse_address
+
+    try:
+        address = parse_address(target)
+    except ValueError:
+        return False
+    with contextlib.suppress(OSError):
+        if Path(target).exists():
+            return Path(target).is_char_device()
+    return address.place != target or target.startswith("/dev/")
+
+
+def _verdict(findings: list["Finding"], problems: list[str]) -> str:
+    count = len(findings) + len(problems)
+    return "\n".join(
+        [*problems, *map(str, findings), f"Unfit to fly: {count} to put right." if count else "Fit to fly."]
+    )
+
+
+def check(
+    target: Annotated[str, typer.Argument(metavar="FILE|URL", help="A parameter file, or a live autopilot.")],
+    wait: Annotated[float, typer.Option(min=1, max=3600, help="Seconds for a live vehicle to become ready.")] = 90,
+    pose: PoseOption = None,
+    output: LevelOption = None,
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what is wrong or unsafe in a vehicle's parameters, and on a live vehicle test the link too."""
+    from params.ardupilot import judge, read_parameters
+    from params.profile import load_profile
+
+    vehicle = load_profile(profile)
+    if _is_address(target):
+        _check_live(vehicle, site_with(site, pose=pose, output=output, autopilot=target), wait, as_json=as_json)
+        return
+    findings = judge(read_parameters(Path(target)), vehicle, site_with(site, pose=pose, output=output))
+    result = {"ok": not findings, "findings": [finding._asdict() for finding in findings]}
+    summary = _verdict(findings, []) if findings else "These parameters are fit to fly."
+    finish(result, summary, as_json=as_json, ok=not findings)
+
+
+def _check_live(profile: "Profile", site: "Site", wait_s: float, *, as_json: bool) -> None:
+    from firmware_bridge.drivers.live_check import check_vehicle
+    from firmware_bridge.links import Role, site_signer
+    from firmware_bridge.pose_sources import open_poses
+
+    with open_poses(site.pose, site_signer(site, Role.GROUND)) as poses, connect(site) as session:
+        findings, problems, calibrations, link = check_vehicle(session, poses, profile, site, wait_s, tell)
+    ok = not (findings or problems or calibrations)
+    result = {"ok": ok, "findings": [finding._asdict() for finding in findings], "problems": problems}
+    result |= {"calibrations": calibrations, "link": link._asdict()}
+    carries = f"; the link carries {link.carries_bytes_per_s:,}" if link.carries_bytes_per_s else ""
+    round_trip = "no round trip" if link.round_trip_ms is None else f"round trip {link.round_trip_ms} ms"
+    summary = (
+        f"Link: state at {link.state_hz:.0f} Hz, {round_trip}, {link.late_ticks} late ticks in a second.\n"
+        f"A flight needs {link.needs_down_bytes_per_s:,} bytes a second down and {link.needs_up_bytes_per_s:,} up"
+        f"{carries}.\n"
+    )
+    missing = [f"calibrate with a ground station: {text}" for text in calibrations]
+    finish(result, summary + _verdict(findings, problems + missing), as_json=as_json, ok=ok)
+
+
+def _change_lines(changes: list["Change"], script: str) -> list[str]:
+    lines = [f"  {name:<16} {'hidden' if old is None else f'{old:.7g}':>10} -> {new:.7g}" for name, old, new in changes]
+    return [*lines, *([f"  {script} the script y6evac.lua"] if script else [])]
+
+
+def setup(
+    url: UrlArgument = None,
+    restore: Annotated[Path | None, typer.Option(metavar="BACKUP", help="Put a backup's values back.")] = None,
+    backup: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: backup-DATE-TIME.parm.")] = None,
+    gains: Annotated[
+        bool | None,
+        typer.Option(help="Write y6evac's ArduPilot gains. Default: only to the paper's airframe, if never tuned."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    pose: PoseOption = None,
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Back up a vehicle's parameters, write y6evac's, upload its script, reboot and verify."""
+    from firmware_bridge.ground_ops import changes
+    from firmware_bridge.ground_ops import setup as work
+    from firmware_bridge.links import Role, site_signer
+    from params.ardupilot import judge
+    from params.profile import load_profile
+
+    vehicle, place = load_profile(profile), site_with(site, pose=pose, autopilot=url)
+    backup = backup or Path(f"backup-{time.strftime('%Y-%m-%d_%H-%M-%S')}.parm")
+    if backup.exists():
+        raise BadInput(f"{backup} exists, and a backup is never replaced")
+
+    def approve(shown: list["Change"], script: str) -> bool:
+        tell("\n".join(_change_lines(shown, script)))
+        if not dry_run and not (yes or (sys.stdin.isatty() and agrees("Make these changes and reboot?"))):
+            raise Refused("nothing was changed; --yes agrees without being asked")
+        return not dry_run
+
+    plan = changes.Restore(restore) if restore else changes.SetUp(vehicle, place, gains)
+    outcome = work.apply(place.links.autopilot, site_signer(place, Role.GROUND), plan, backup, approve, tell)
+    findings = [] if restore or dry_run else judge(outcome.values, vehicle, place)
+    result: dict[str, object] = {
+        "ok": not findings,
+        "applied": outcome.applied,
+        "backup": str(backup) if outcome.applied else None,
+    }
+    result |= {"changes": [each._asdict() for each in outcome.changes], "findings": [f._asdict() for f in findings]}
+    done = f"Changed and verified {len(outcome.changes)} parameters. To undo: --restore {backup}"
+    summary = [done if outcome.applied else "Nothing was changed.", *plan.remarks, *map(str, findings)]
+    finish(result, "\n".join(summary), as_json=as_json, ok=not findings)
+
+
+def motor_test(
+    url: UrlArgument = None,
+    throttle: Annotated[float, typer.Option(min=1, max=25, help="Percent of full output.")] = 10,
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """With the propellers off, turn each motor and ask whether it is the right one."""
+    from firmware_bridge.ground_ops import bench
+    from params.profile import load_profile
+
+    vehicle, faults = load_profile(profile), []
+    with connect(site_with(site, autopilot=url)) as session:
+        bench.require_frame(session, vehicle)
+        if ask("The motors will turn. Type 'off' if all six propellers are off:") != "off":
+            raise Refused("take the propellers off first")
+        for place, (number, motor) in enumerate(bench.in_test_order(vehicle), start=1):
+            which = f"the {'upper' if motor.upper else 'lower'} one on the {motor.arm} arm"
+            way = "clockwise" if motor.clockwise else "anticlockwise"
+            ask(f"Motor {number} should be {which}, {way} seen from above. Press Enter to turn it.")
+            bench.spin(session, place, throttle)
+            if not agrees(f"Did {which} turn?"):
+                faults.append(f"motor {number} must be {which}: move its signal lead")
+            elif not agrees(f"Did it turn {way}?"):
+                faults.append(f"motor {number} must turn {way}: swap two of its three wires")
+    summary = "\n".join(faults) or f"All six motors are those of a {vehicle.frame}."
+    finish({"ok": not faults, "problems": faults}, summary, as_json=as_json, ok=not faults)
+
+
+def fetch_logs(
+    url: UrlArgument = None,
+    last: Annotated[int, typer.Option(min=1, help="How many of the newest logs.")] = 1,
+    out: Annotated[Path, typer.Option(metavar="DIR")] = Path("flights"),
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Download the autopilot's own logs."""
+    import re
+    import shutil
+    import tempfile
+
+    from firmware_bridge.ground_ops.vehicle import open_vehicle
+    from params.files import write_whole
+
+    saved = []
+    with connect(site_with(site, autopilot=url)) as session, open_vehicle(session) as vehicle:
+        for number, entry in sorted(vehicle.logs().items())[-last:]:
+            # Numbers are reused, and indoors the autopilot may not know the date, so the size is in the name too.
+            path = out / f"ardupilot-{number}-{re.sub(r'[^0-9T]', '', entry.date)}-{entry.size_bytes}.bin"
+            with tempfile.TemporaryDirectory() as folder, progress(f"Log {number}") as report:
+                vehicle.download_log(entry, Path(folder, "log"), report)
+                with Path(folder, "log").open("rb") as download, write_whole(path) as file:
+                    shutil.copyfileobj(download, file)
+            saved.append(str(path))
+    finish({"logs": saved}, "\n".join(f"Saved {path}" for path in saved) or "There are no logs.", as_json=as_json)
