@@ -6,7 +6,7 @@ from controller._records cimport Disturbance, State, Wrench
 cdef class Observer:
     cdef Mixer mixer
     cdef double mass, gravity, rotor_rate, force_rate, torque_rate
-    cdef Vec inertia, accelerometer_bias, last_velocity, last_rates
+    cdef Vec inertia, last_rates
     cdef bint started
     cdef double applied[6]  # the thrust that each motor was last told to give
     cdef double thrusts[6]  # what it should be giving by now
@@ -15,4 +15,4 @@ cdef class Observer:
     cdef Vec acceleration
     cdef Disturbance disturbance
 
-    cdef void update(self, const State* state, Vec specific_force, const double* outputs, double dt) noexcept nogil
+    cdef void update(self, const State* state, Vec acceleration, const double* outputs, double dt) noexcept nogil

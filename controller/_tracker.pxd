@@ -1,4 +1,5 @@
 from controller._algebra cimport Quat, Vec
+from controller._estimator cimport Estimator, Fix
 from controller._mixer cimport Mixer
 from controller._motion_watch cimport MotionWatch
 from controller._observer cimport Observer
@@ -21,13 +22,19 @@ cdef class Tracker:
     cdef Observer observer
     cdef readonly Shaper shaper
     cdef readonly MotionWatch watch
-    cdef State state
+    cdef Estimator estimator
+    cdef State reported  # by the autopilot
+    cdef State state  # its attitude and rates, with the estimator's position and velocity
+    cdef Vec gyro
+    cdef double fix_noise, fix_yaw_noise
+    cdef bint has_own_fixes
     cdef Wrench sent[REMEMBERED]
     cdef unsigned int ticks
     cdef double period, attitude_lead, rotor_lead, rundown
     cdef public double delay_s
     cdef public bint airborne, descending
 
-    cdef void observe(self, const State* state, Vec specific_force, const double* outputs, double dt) noexcept nogil
+    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* outputs, double dt) noexcept nogil
+    cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
     cdef void command(self, bint driving, double dt, Command* out) noexcept nogil

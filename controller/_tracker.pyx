@@ -1,4 +1,10 @@
-"""The whole control chain for one vehicle in flight: shaper, observers, delay compensation, law and mixer."""
+"""The whole control chain for one vehicle in flight: estimator, observers, shaper, prediction, law and mixer.
+
+Attitude comes from the autopilot. Position and velocity are estimated here again, from its IMU and the poses:
+EKF3 rounds a pose's time to its 12 ms step and never trusts a height to better than 10 cm, which costs centimetres.
+"""
+
+from libc.math cimport M_PI
 
 from controller._algebra cimport (
     add, add_scaled, axes_of, blend, clamp, compose, larger, norm, over, scale, small_turn, smaller, sub, tuple_of,
@@ -7,29 +13,60 @@ from controller._algebra cimport (
 from controller._records cimport wrench_toward
 from controller._se3 cimport Demand
 
+cdef double LOST_M = 0.25  # an estimate this far from a pose that EKF3 agrees with starts again from EKF3's
+cdef double REPORTED_FIX_S = 0.024
 cdef double RUNDOWN_S = 0.25  # from touchdown to idle
 
 
 cdef class Tracker:
     """`delay_s` runs from the instant of a state to the instant that the command made from it reaches the motors."""
 
-    def __init__(self, profile, Controller controller not None, Shaper shaper not None, double period_s):
+    def __init__(self, profile, pose, Controller controller not None, Shaper shaper not None, double period_s):
         self.controller, self.shaper, self.period = controller, shaper, period_s
         self.mixer = controller.mixer
         self.observer = Observer(profile, self.mixer)
         self.watch = MotionWatch(profile, self.observer)
         self.attitude_lead = profile.gains.attitude_lead_s
         self.rotor_lead = profile.gains.rotor_lead
-        self.state.attitude.w = 1
+        imu = profile.imu
+        self.estimator = Estimator(imu.accelerometer_noise, imu.gyro_noise, imu.accelerometer_walk, imu.gyro_walk)
+        self.fix_noise, self.fix_yaw_noise = pose.noise_m, pose.noise_deg * M_PI / 180
+        self.has_own_fixes = pose.source != "autopilot"
+        self.state.attitude.w = self.reported.attitude.w = 1
 
-    cdef void observe(self, const State* state, Vec specific_force, const double* outputs, double dt) noexcept nogil:
-        self.state = state[0]
-        self.observer.update(state, specific_force, outputs, dt)
+    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* outputs, double dt) noexcept nogil:
+        self.state = self.reported = reported[0]
+        self.gyro = gyro
+        if not self.estimator.has_position or dt > 4 * self.period:  # too many samples were lost to integrate over
+            self.estimator.state = self.reported
+        else:
+            self.estimator.predict(gyro, force, dt)
+        if not self.has_own_fixes and self.estimator.fix_age_s > REPORTED_FIX_S:
+            self._fix(reported.position, yaw_of(reported.attitude), 0)
+        self.state.position, self.state.velocity = self.estimator.state.position, self.estimator.state.velocity
+        self.observer.update(&self.state, self.estimator.acceleration, outputs, dt)
         if self.airborne:
-            self.watch.update(state, self.descending, dt)
+            self.watch.update(&self.state, self.descending, dt)
         else:
             self.watch.reset()
             self.rundown = 1
+
+    cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil:
+        cdef Fix fix = Fix(position, yaw, age, vec(self.fix_noise, self.fix_noise, self.fix_noise), self.fix_yaw_noise)
+        if self.estimator.has_position and norm(self.estimator.miss(&fix)) < LOST_M + 6 * self.fix_noise:
+            self.estimator.fuse(&fix)
+            return
+        self.estimator.state.attitude = self.reported.attitude
+        self.estimator.gyro_bias = sub(self.gyro, self.reported.rates)
+        self.estimator.accelerometer_bias = vec(0, 0, 0)
+        self.estimator.restart(&fix, self.reported.velocity)
+
+    def add_pose(self, position_ned, double yaw, double age_s):
+        """Takes a pose that was true `age_s` before the instant of the last state."""
+        self._fix(vec_of(position_ned), yaw, age_s)
+
+    def forget_position(self):
+        self.estimator.has_position, self.estimator.fix_age_s = False, 1
 
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil:
         """Carries the state over the delay, under the commands that are on their way. Returns the wrench then."""
@@ -94,12 +131,18 @@ cdef class Tracker:
             self.sent[index] = self.observer.wrench
 
     @property
-    def position_ned(self):
+    def estimate_ned(self):
         return tuple_of(self.state.position)
+
+    # What the autopilot reports
+
+    @property
+    def position_ned(self):
+        return tuple_of(self.reported.position)
 
     @property
     def velocity_ned(self):
-        return tuple_of(self.state.velocity)
+        return tuple_of(self.reported.velocity)
 
     @property
     def attitude_ned(self):

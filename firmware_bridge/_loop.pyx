@@ -45,7 +45,7 @@ cdef class ControlLoop:
 
     # The newest sample of each stream, stamped in the autopilot's milliseconds
     cdef State state
-    cdef Vec specific_force
+    cdef Vec gyro, specific_force
     cdef double outputs[6]
     cdef uint32_t stamps[STREAMS]
     cdef readonly unsigned long counts[STREAMS]
@@ -130,9 +130,9 @@ cdef class ControlLoop:
                 self._stamp(POSITION, position.time_boot_ms, frame, 10)
         elif frame.message_id == mav.HIGHRES_IMU:
             unpack(frame, &imu, sizeof(imu))
-            first = vec(imu.xacc, imu.yacc, imu.zacc)
-            if finite(first):
-                self.specific_force = first
+            first, second = vec(imu.xgyro, imu.ygyro, imu.zgyro), vec(imu.xacc, imu.yacc, imu.zacc)
+            if finite(first) and finite(second):
+                self.gyro, self.specific_force = first, second
                 self._stamp(IMU, <uint32_t>(imu.time_usec // 1000), frame, 200)
         elif frame.message_id == mav.SERVO_OUTPUT_RAW:
             unpack(frame, &servos, sizeof(servos))
@@ -177,7 +177,7 @@ cdef class ControlLoop:
         self.clock_offset = smaller(self.clock_offset, now - stamp * 1e-3)
         self.state_time = stamp * 1e-3 + self.clock_offset
         state.position = add_scaled(state.position, state.velocity, <int32_t>(stamp - self.stamps[POSITION]) * 1e-3)
-        self.tracker.observe(&state, self.specific_force, self.outputs, _interval(elapsed_ms))
+        self.tracker.observe(&state, self.gyro, self.specific_force, self.outputs, _interval(elapsed_ms))
         self.due = True
 
     cdef bint _take_setpoint(self, double now, const Frame* frame) noexcept nogil:

@@ -66,7 +66,7 @@ class Companion:
         self._down = Outbox(*COMPANION, recorder, Channel.SENT)
         (south, west, bottom), (north, east, top) = to_ned(site.box.low_m), to_ned(site.box.high_m)
         shaper = Shaper(profile.limits, (south, west, top), (north, east, bottom))
-        self.tracker = Tracker(profile, controller or Controller(profile), shaper, CONTROL_PERIOD_S)
+        self.tracker = Tracker(profile, site.pose, controller or Controller(profile), shaper, CONTROL_PERIOD_S)
         self.loop = ControlLoop(profile, site, self.tracker, self._up, self._down, recorder)
         self.feed = None if site.pose.source == "autopilot" else PoseFeed(site.pose, self.tracker, self._up)
         self._requests = Requests(self._up)
@@ -82,6 +82,7 @@ class Companion:
 
     def _meet_autopilot(self) -> None:
         self.status = self.mission.status = AutopilotStatus()
+        self.tracker.forget_position()
         self.link = LinkTest(self.loop, self._up)
         self.preflight = Preflight(self._profile, self._site, self._up, self._requests, self.status, self.link)
 
@@ -116,7 +117,8 @@ class Companion:
             if log:
                 log.note_pose(pose)
             if self.feed:
-                self.feed.offer(now_s, pose, loop.state_time, armed=self.status.armed)
+                state_instant_s = loop.state_time - (self.tracker.delay_s - SENSING_DELAY_S) / 2
+                self.feed.offer(now_s, pose, state_instant_s, armed=self.status.armed)
         if now_s >= self.next_poll_s:
             self._poll(now_s)
         return self._up.take(), self._down.take()

@@ -1,4 +1,4 @@
-"""Passes poses to ArduPilot's estimator, and keeps every bad one from it."""
+"""Passes poses to ArduPilot's estimator and to the tracker's, and keeps every bad one from both."""
 
 import math
 import struct
@@ -31,13 +31,13 @@ class PoseFeed:
         self.disagreement = ""  # between the last good pose and the estimate; only on the ground can there be one
         self.refused = 0
 
-    def offer(self, now_s: float, pose: Pose, state_time_s: float, *, armed: bool) -> None:
+    def offer(self, now_s: float, pose: Pose, state_instant_s: float, *, armed: bool) -> None:
         if problem := self._flaw(now_s, pose, armed):
             self._refuse(problem)
             return
         position = to_ned(pose.position_m)
         angles = euler_angles(attitude_to_ned(pose.quaternion_wxyz))
-        self.disagreement = self._disagreement(now_s, position, angles, pose.time_s - state_time_s)
+        self.disagreement = self._disagreement(now_s, position, angles, pose.time_s - state_instant_s)
         if armed and self.disagreement:
             self._refuse(self.disagreement)
             return
@@ -48,6 +48,10 @@ class PoseFeed:
             and (pose.reset_counter != last.reset_counter or math.dist(pose.position_m, last.position_m) > self._jump_m)
         ):
             self._resets += 1  # on the ground a jump is harmless, if the estimator is told to snap to it
+        if self.disagreement:
+            self._tracker.forget_position()
+        elif abs(age_s := state_instant_s - pose.time_s) < 1:
+            self._tracker.add_pose(position, angles[2], age_s)
         self._last, self.accepted_s, self.problem = pose, now_s, "the pose source is silent"
         if pose.time_s - self._sent_s >= LEAST_INTERVAL_S:
             self._sent_s = pose.time_s

@@ -70,6 +70,15 @@ class Battery(Settings):
     low_volts: float = Field(default=10.8, gt=0, description="Voltage at which the vehicle lands")
 
 
+class Imu(Settings):
+    """Densities, per root second. Raise them for a vehicle that vibrates."""
+
+    accelerometer_noise: float = Field(default=0.01, gt=0, le=1, description="Accelerometer noise, m/s per root second")
+    gyro_noise: float = Field(default=0.0004, gt=0, le=0.1, description="Gyro noise, rad per root second")
+    accelerometer_walk: float = Field(default=0.002, gt=0, le=1, description="Drift of its bias, m/s2 per root second")
+    gyro_walk: float = Field(default=5e-5, gt=0, le=0.1, description="Drift of its bias, rad/s per root second")
+
+
 class Gains(Settings):
     """Per unit of mass and inertia, so that they carry over to a similar vehicle."""
 
@@ -121,6 +130,7 @@ class Profile(Settings):
     height_m: float = Field(default=0.2, gt=0, le=1, description="From the feet to the top")
     rotor: Rotor = Field(default_factory=Rotor)
     battery: Battery = Field(default_factory=Battery)
+    imu: Imu = Field(default_factory=Imu)
     gains: Gains = Field(default_factory=Gains)
     limits: Limits = Field(default_factory=Limits)
 

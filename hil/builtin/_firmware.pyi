@@ -5,15 +5,18 @@ from hil._plant import Plant
 from params.profile import Motor, Profile
 
 class _Estimator:
-    pose_age_s: float
-    aligned: bool
+    fix_age_s: float
     has_position: bool
+
+class _Navigation:
+    estimator: _Estimator
+    aligned: bool
 
 class _ScriptModel:
     age_to_report: int
 
 class Firmware:
-    estimator: _Estimator
+    navigation: _Navigation
     script: _ScriptModel
     time_s: float
     mode: int

@@ -11,7 +11,7 @@ from controller._shaper cimport Shaper
 from firmware_bridge cimport _mavlink as mav
 from firmware_bridge._wire cimport Buffer, Frame, Parser, Writer, unpack
 from hil._plant cimport Plant
-from hil.builtin._estimator cimport Estimator
+from hil.builtin._navigation cimport Navigation
 from hil.builtin._script cimport ScriptModel
 from hil.builtin._stabiliser cimport Stabiliser
 
@@ -26,7 +26,7 @@ cdef int[4] STREAMS = [mav.ATTITUDE_QUATERNION, mav.LOCAL_POSITION_NED, mav.HIGH
 
 cdef class Firmware:
     cdef Plant plant
-    cdef readonly Estimator estimator
+    cdef readonly Navigation navigation
     cdef readonly ScriptModel script
     cdef Stabiliser stabiliser
     cdef Shaper shaper
@@ -52,7 +52,7 @@ cdef class Firmware:
 
     def __init__(self, parameters, motors, profile, Plant plant not None, Writer outbox not None):
         self.plant, self.outbox, self.parser, self.other_frames = plant, outbox, Parser(), Buffer()
-        self.estimator, self.stabiliser = Estimator(parameters), Stabiliser(parameters, motors)
+        self.navigation, self.stabiliser = Navigation(parameters), Stabiliser(parameters, motors)
         self.script, self.script_running = ScriptModel(), parameters["SCR_ENABLE"]
         self.curve = Mixer(profile)
         self.top_climb = parameters["WPNAV_SPEED_UP"] / 100
@@ -96,7 +96,7 @@ cdef class Firmware:
         self._hold()
 
     def take_off(self, double height_m):
-        self.taking_off, self.take_off_down = True, self.estimator.state.position.z - height_m
+        self.taking_off, self.take_off_down = True, self.navigation.state.position.z - height_m
 
     def advance(self, bytes received not None):
         """Two loops, the second of which reads `received`. Returns the frames that it leaves to Python."""
@@ -121,14 +121,14 @@ cdef class Firmware:
     cdef void _sense(self) noexcept:
         self.plant.move(self.pwm, LOOP_S)
         self.plant.sense()
-        self.estimator.predict(self.plant.gyro, self.plant.specific_force, LOOP_S)
+        self.navigation.predict(self.plant.gyro, self.plant.specific_force, LOOP_S)
         self.loops += 1
 
     cdef void _hold(self) noexcept:
         """Starts position control afresh, braking to a stop."""
         self.attitude_target = self.has_target = False
-        self.wanted_yaw = yaw_of(self.estimator.state.attitude)
-        self.shaper.start(self.estimator.state.position, self.estimator.state.velocity, self.wanted_yaw)
+        self.wanted_yaw = yaw_of(self.navigation.state.attitude)
+        self.shaper.start(self.navigation.state.position, self.navigation.state.velocity, self.wanted_yaw)
         self.stabiliser.begin_position_control()
 
     cdef bint _take(self, const Frame* frame) noexcept:
@@ -136,8 +136,8 @@ cdef class Firmware:
         cdef bint guided = self.mode == GUIDED
         if frame.message_id == mav.VISION_POSITION_ESTIMATE:
             unpack(frame, &pose, sizeof(pose))
-            if self.estimator.pose_age_s >= 0.02 and isfinite(pose.x + pose.y + pose.z + pose.yaw):
-                self.estimator.fuse(vec(pose.x, pose.y, pose.z), pose.yaw, pose.reset_counter != self.pose_resets)
+            if self.navigation.estimator.fix_age_s >= 0.02 and isfinite(pose.x + pose.y + pose.z + pose.yaw):
+                self.navigation.fuse(vec(pose.x, pose.y, pose.z), pose.yaw, pose.reset_counter != self.pose_resets)
                 self.pose_resets = pose.reset_counter
         elif frame.message_id == mav.SET_ACTUATOR_CONTROL_TARGET:
             if self.script_running:
@@ -196,13 +196,13 @@ cdef class Firmware:
         else:
             self.spool_s = 0
         if self.spool_s < SPOOL_S:
-            self.stabiliser.relax(&self.estimator.state)
-            self.shaper.start(self.estimator.state.position, vec(0, 0, 0), self.wanted_yaw)
+            self.stabiliser.relax(&self.navigation.state)
+            self.shaper.start(self.navigation.state.position, vec(0, 0, 0), self.wanted_yaw)
             for motor in range(6):
                 shares[motor] = self.spin_arm * spinning
         else:
             self.landed = False
-            self.stabiliser.hold_attitude(&self.estimator.state, self._fly(), LOOP_S, shares)
+            self.stabiliser.hold_attitude(&self.navigation.state, self._fly(), LOOP_S, shares)
             for motor in range(6):
                 shares[motor] = self.curve.output_for(shares[motor] * self.curve.max_thrust)
         for motor in range(6):
@@ -216,7 +216,7 @@ cdef class Firmware:
         cdef bint expired = self.has_target and self.target_s > self.guided_timeout
         if self.attitude_target and self.true_thrust and not expired:
             self.stabiliser.throttle = self.wanted_thrust
-            self.shaper.start(self.estimator.state.position, self.estimator.state.velocity, 0)
+            self.shaper.start(self.navigation.state.position, self.navigation.state.velocity, 0)
             self.stabiliser.begin_position_control()
             return self.wanted_attitude
 
@@ -227,20 +227,20 @@ cdef class Firmware:
             goal = self.shaper.reference.position
             goal.z = self.take_off_down
             self.shaper.follow(&goal, still, still, 0)
-            self.taking_off = self.estimator.state.position.z > goal.z + 0.1
+            self.taking_off = self.navigation.state.position.z > goal.z + 0.1
         elif expired:
             self.shaper.follow(NULL, still, still, 0)
         elif self.attitude_target:
             self.shaper.follow(NULL, vec(0, 0, (1 - 2 * self.wanted_thrust) * self.top_climb), still, 0)
         self.shaper.advance(LOOP_S)
         self.shaper.reference.yaw = self.wanted_yaw
-        self.stabiliser.climb(&self.estimator.state, &self.shaper.reference, self.estimator.acceleration, LOOP_S)
+        self.stabiliser.climb(&self.navigation.state, &self.shaper.reference, self.navigation.acceleration, LOOP_S)
         self._detect_landing()
         if not self.attitude_target:
             if self.resting_s > 0:  # on the floor, it stops fighting for its position
-                self.shaper.reference.position.x = self.estimator.state.position.x
-                self.shaper.reference.position.y = self.estimator.state.position.y
-            return self.stabiliser.lean_toward(&self.estimator.state, &self.shaper.reference, LOOP_S)
+                self.shaper.reference.position.x = self.navigation.state.position.x
+                self.shaper.reference.position.y = self.navigation.state.position.y
+            return self.stabiliser.lean_toward(&self.navigation.state, &self.shaper.reference, LOOP_S)
         # After the last attitude target it levels, and holds no position.
         return heading_turn(yaw_of(self.wanted_attitude)) if expired else self.wanted_attitude
 
@@ -248,8 +248,8 @@ cdef class Firmware:
         cdef bint resting = (
             self.stabiliser.throttle <= 0
             and self.shaper.reference.velocity.z > 0
-            and norm(self.estimator.acceleration) < 1
-            and abs(self.estimator.state.velocity.z) < 1
+            and norm(self.navigation.acceleration) < 1
+            and abs(self.navigation.state.velocity.z) < 1
         )
         self.resting_s = self.resting_s + LOOP_S if resting else 0
         if self.resting_s > LANDED_S:
@@ -261,10 +261,10 @@ cdef class Firmware:
         cdef mav.PositionMessage position
         cdef mav.ImuMessage imu
         cdef mav.ServoMessage servos
-        cdef Estimator estimator = self.estimator
-        cdef Quat q = estimator.state.attitude
-        cdef Vec at = estimator.state.position, speed = estimator.state.velocity, rates = estimator.state.rates
-        cdef Vec force = estimator.specific_force, gyro = estimator.filtered_gyro
+        cdef Navigation navigation = self.navigation
+        cdef Quat q = navigation.state.attitude
+        cdef Vec at = navigation.state.position, speed = navigation.state.velocity, rates = navigation.state.rates
+        cdef Vec force = navigation.force[1], gyro = navigation.gyro[1]
         cdef bint[4] due
         cdef int index
         for index in range(4):
@@ -275,7 +275,7 @@ cdef class Firmware:
             attitude.q1, attitude.q2, attitude.q3, attitude.q4 = q.w, q.x, q.y, q.z
             attitude.rollspeed, attitude.pitchspeed, attitude.yawspeed = rates.x, rates.y, rates.z
             self.outbox.pack(mav.ATTITUDE_QUATERNION, &attitude, sizeof(attitude))
-        if due[1] and estimator.has_position:
+        if due[1] and navigation.estimator.has_position:
             position.time_boot_ms = self._milliseconds()
             position.x, position.y, position.z = at.x, at.y, at.z
             position.vx, position.vy, position.vz = speed.x, speed.y, speed.z

@@ -47,6 +47,7 @@ TUNING_DEFAULTS = {
     **{"ATC_ACCEL_R_MAX": 110_000, "ATC_ACCEL_P_MAX": 110_000, "ATC_ACCEL_Y_MAX": 27_000, "ATC_INPUT_TC": 0.15},
     **{"PSC_POSXY_P": 1, "PSC_POSZ_P": 1, "PSC_VELZ_P": 5, "PSC_JERK_XY": 5, "MOT_YAW_HEADROOM": 200},
     **{"INS_GYRO_FILTER": 20, "INS_ACCEL_FILTER": 20, "EK3_ACC_P_NSE": 0.35, "EK3_GYRO_P_NSE": 0.015},
+    **{"EK3_ABIAS_P_NSE": 0.02, "EK3_GBIAS_P_NSE": 0.001},
 }
 
 
@@ -114,7 +115,7 @@ class BuiltinAutopilot:
         if firmware.script_running:
             self._outbox.number(now_s, SCRIPT_REPORT, firmware.script.age_to_report)
             firmware.script.age_to_report = -1
-        if not firmware.estimator.has_position:
+        if not firmware.navigation.estimator.has_position:
             self._has_position_s = now_s
         if not (firmware.armed and firmware.landed) or firmware.taking_off:
             self._idle_s = now_s
@@ -131,11 +132,13 @@ class BuiltinAutopilot:
             firmware.set_mode(LAND if self._parameters["FS_GCS_ENABLE"] else GUIDED)
 
     def _has_position(self) -> bool:
-        settled = self.firmware.estimator.has_position and self.firmware.time_s - self._has_position_s > SETTLING_S
-        return settled and self.firmware.estimator.pose_age_s < DEAD_RECKONING_S
+        settled = (
+            self.firmware.navigation.estimator.has_position and self.firmware.time_s - self._has_position_s > SETTLING_S
+        )
+        return settled and self.firmware.navigation.estimator.fix_age_s < DEAD_RECKONING_S
 
     def _objection(self) -> str:
-        if self.firmware.estimator.pose_age_s > POSE_HEALTHY_S:
+        if self.firmware.navigation.estimator.fix_age_s > POSE_HEALTHY_S:
             return "VisOdom: not healthy"
         if self._volts < self._parameters["BATT_LOW_VOLT"]:
             return "Battery 1 low voltage failsafe"
@@ -155,7 +158,7 @@ class BuiltinAutopilot:
                 self._outbox.acknowledge(message, self._obey(message))
             case mavlink.MAVLINK_MSG_ID_SET_MODE:
                 self._change_mode(message.custom_mode)
-            case mavlink.MAVLINK_MSG_ID_SET_GPS_GLOBAL_ORIGIN if not self._origin and self.firmware.estimator.aligned:
+            case mavlink.MAVLINK_MSG_ID_SET_GPS_GLOBAL_ORIGIN if not self._origin and self.firmware.navigation.aligned:
                 self._origin = message.latitude, message.longitude, message.altitude
                 self._send_origin()
             case mavlink.MAVLINK_MSG_ID_PARAM_REQUEST_READ:
