@@ -23,6 +23,9 @@ RECOVERY_S = 0.5
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
 OFF_TRACK_M = 0.6
 LIFT_OFF_M = 0.12
+# Until the vehicle has turned, no estimator can tell an accelerometer's bias from a tilt, and a landing without
+# poses would drift by up to a metre. So it turns while it climbs, when the floor is still near.
+TAKE_OFF_TURN_DEG = 100
 AT_REST_MPS = 0.05
 REFUGE_SPEED_MPS, REFUGE_RANGE_M = 0.4, 15.0
 RUNDOWN_S = 0.3
@@ -162,7 +165,10 @@ class Mission:
                     self._ask(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
             case State.TAKING_OFF:
                 height_m = self._floor_ned[2] - tracker.position_ned[2]
-                tracker.airborne |= height_m > LIFT_OFF_M
+                if height_m > LIFT_OFF_M and not tracker.airborne:
+                    tracker.airborne = True
+                    rate_dps = self._profile.limits.yaw_rate_dps
+                    self._requests.add(AUTOPILOT, mavlink.MAV_CMD_CONDITION_YAW, TAKE_OFF_TURN_DEG, rate_dps, 1, 1, tries=1)
                 if (
                     status.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR
                     and height_m > self._site.leading.height_m - 0.2

@@ -57,7 +57,7 @@ def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:
         "VISO_POS_M_NSE": site.pose.noise_m,
         "VISO_YAW_M_NSE": round(math.radians(site.pose.noise_deg), 4),
         "BATT_LOW_VOLT": profile.battery.low_volts,
-        "LAND_SPEED": round(limits.descent_mps * 100),
+        "LAND_SPEED": round(limits.blind_descent_mps * 100),
         "ANGLE_MAX": round(max(limits.tilt_deg, 10) * 100),
         "WPNAV_SPEED": math.ceil(limits.speed_mps * 100),
         "WPNAV_SPEED_UP": max(round(limits.climb_mps * 100), 10),

@@ -190,7 +190,7 @@ def _failsafes(values: dict[str, float], profile: Profile) -> Iterator[Rule]:
 
 def _speeds(profile: Profile, site: Site) -> Iterator[Rule]:
     limits = profile.limits
-    yield Rule("LAND_SPEED", _between(0, limits.descent_mps * 100 + 10), "the touchdown would be hard")
+    yield Rule("LAND_SPEED", _between(0, limits.blind_descent_mps * 100 + 10), "the touchdown would be hard")
     yield Rule("ANGLE_MAX", _between(1000, 4500), "ArduPilot needs 10 to 45 degrees of tilt to brake indoors")
     slowest, fastest = min(site.leading.pace_mps, limits.speed_mps) * 100, limits.speed_mps * 200 + 1
     yield Rule("WPNAV_SPEED", _between(slowest, fastest), "must allow the walking pace, and no outdoor speed")

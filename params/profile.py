@@ -115,6 +115,7 @@ class Limits(Settings):
     tilt_deg: float = Field(default=25.0, ge=5, le=45, description="Cap on commanded tilt")
     yaw_rate_dps: float = Field(default=60.0, gt=0, le=360, description="Cap on the rate of turn")
     descent_mps: float = Field(default=0.35, ge=0.3, le=1, description="Speed of the descent to the floor")
+    blind_descent_mps: float = Field(default=0.5, ge=0.3, le=1, description="The same when ArduPilot lands")
 
 
 class Profile(Settings):
