@@ -16,7 +16,7 @@ cnp.import_array()
 
 cdef double POSITION_ERROR_CAP_M = 0.5  # from further away, the vehicle returns no more violently
 cdef double LEAST_LIFT = 0.3, MOST_LIFT = 1.8  # in weights: free fall has no direction to point the thrust
-cdef double TILT_RATE_CAP = 3.0  # rad/s
+cdef double TILT_RATE_CAP = 1.2  # rad/s; a rate that the rotors cannot soon take back would only overshoot
 
 
 cdef class Controller:

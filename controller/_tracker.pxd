@@ -34,7 +34,7 @@ cdef class Tracker:
     cdef public double delay_s
     cdef public bint airborne, descending
 
-    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* outputs, double dt) noexcept nogil
+    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* output, double dt) noexcept nogil
     cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
     cdef void command(self, bint driving, double dt, Command* out) noexcept nogil

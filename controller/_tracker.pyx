@@ -7,8 +7,8 @@ EKF3 rounds a pose's time to its 12 ms step and never trusts a height to better 
 from libc.math cimport M_PI
 
 from controller._algebra cimport (
-    add, add_scaled, axes_of, blend, clamp, compose, larger, norm, over, scale, small_turn, smaller, sub, tuple_of,
-    upright_attitude, vec, vec_of, yaw_of,
+    add, add_scaled, axes_of, blend, capped_level, clamp, compose, larger, norm, over, scale, small_turn, smaller, sub,
+    tuple_of, upright_attitude, vec, vec_of, yaw_of,
 )
 from controller._records cimport wrench_toward
 from controller._se3 cimport Demand
@@ -34,7 +34,7 @@ cdef class Tracker:
         self.has_own_fixes = pose.source != "autopilot"
         self.state.attitude.w = self.reported.attitude.w = 1
 
-    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* outputs, double dt) noexcept nogil:
+    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* output, double dt) noexcept nogil:
         self.state = self.reported = reported[0]
         self.gyro = gyro
         if not self.estimator.has_position or dt > 4 * self.period:  # too many samples were lost to integrate over
@@ -44,7 +44,7 @@ cdef class Tracker:
         if not self.has_own_fixes and self.estimator.fix_age_s > REPORTED_FIX_S:
             self._fix(reported.position, yaw_of(reported.attitude), 0)
         self.state.position, self.state.velocity = self.estimator.state.position, self.estimator.state.velocity
-        self.observer.update(&self.state, self.estimator.acceleration, outputs, dt)
+        self.observer.update(&self.state, self.estimator.acceleration, output, dt)
         if self.airborne:
             self.watch.update(&self.state, self.descending, dt)
         else:
@@ -108,6 +108,9 @@ cdef class Tracker:
 
         # Asking for more than the shortfall makes up for part of the rotors' lag.
         wrench = wrench_toward(wrench, demand.wrench, 1 + self.rotor_lead)
+        # Half an arm times the thrust idles one arm. Beyond that the mixer would add thrust, and the vehicle climb.
+        cdef double most_torque = 0.5 * self.watch.arm * larger(wrench.thrust, 0.7 * self.watch.weight)
+        wrench.torque = capped_level(wrench.torque, most_torque)
         cdef Vec down = add_scaled(demand.down, demand.down_rate, self.attitude_lead)
         if self.watch.touched_down:
             self.rundown = larger(self.rundown - dt / RUNDOWN_S, 0)

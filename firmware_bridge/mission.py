@@ -168,7 +168,9 @@ class Mission:
                 if height_m > LIFT_OFF_M and not tracker.airborne:
                     tracker.airborne = True
                     rate_dps = self._profile.limits.yaw_rate_dps
-                    self._requests.add(AUTOPILOT, mavlink.MAV_CMD_CONDITION_YAW, TAKE_OFF_TURN_DEG, rate_dps, 1, 1, tries=1)
+                    self._requests.add(
+                        AUTOPILOT, mavlink.MAV_CMD_CONDITION_YAW, TAKE_OFF_TURN_DEG, rate_dps, 1, 1, tries=1
+                    )
                 if (
                     status.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR
                     and height_m > self._site.leading.height_m - 0.2

@@ -35,7 +35,7 @@ cdef class Plant:
         self.inertia = times(vec_of(profile.inertia_kgm2), inertia_scale)
         self.per_inertia = over(vec(1, 1, 1), self.inertia)
         self.gravity, self.drag = GRAVITY_MPS2, world.drag_per_s
-        self.max_thrust, self.lag, self.curve = rotor.max_thrust_n, rotor.lag_s, rotor.thrust_curve
+        self.max_thrust, self.lag, self.curve = rotor.max_thrust_n, rotor.lag_s * world.lag_scale, rotor.thrust_curve
         self.coaxial_loss = rotor.coaxial_loss
         self.pwm_stop = rotor.pwm_min_us
         self.pwm_idle = rotor.pwm_min_us + (rotor.pwm_max_us - rotor.pwm_min_us) * rotor.spin_min

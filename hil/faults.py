@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 GUST_N, GUST_S = 2.0, 1.0
 JUMP_M = 1.0
-DRIFT = 0.01  # metres per metre flown
 PILOT_HOVER_S = 2.0
 
 
@@ -63,8 +62,8 @@ def _pose_jump(flight: "Flight") -> None:
     flight.sensor.fault = partial(_moved, by=_across_track(flight, JUMP_M))
 
 
-def drift_pose(flight: "Flight", per_metre: float = DRIFT) -> None:
-    direction, flown_before_m = _across_track(flight, per_metre), flight.flown_m
+def _pose_drift(flight: "Flight") -> None:
+    direction, flown_before_m = _across_track(flight, flight.setup.world.pose_drift), flight.flown_m
     flight.sensor.fault = lambda pose: _moved(pose, direction, flight.flown_m - flown_before_m)
 
 
@@ -124,7 +123,7 @@ FAULTS: dict[str, Callable[["Flight"], None]] = {
     "pose-loss": _pose_loss,
     "pose-gap": _pose_gap,
     "pose-jump": _pose_jump,
-    "pose-drift": drift_pose,
+    "pose-drift": _pose_drift,
     "pose-freeze": _pose_freeze,
     "pose-nan": _pose_nan,
     "pose-delay": _pose_delay,

@@ -185,7 +185,7 @@ class Flight:
             reference = to_building(companion.tracker.reference_ned(self.time_s - state_instant_s))
         if self.truth:
             self.flown_m += math.dist(position, self.truth[-1].position_m)
-        self.truth.append(TruthRow(self.time_s, position, reference))
+        self.truth.append(TruthRow(self.time_s, position, plant.state_ned[10:], reference))
 
         if self.took_off_s is None and companion.state in COMMANDING:
             self.took_off_s = self.time_s

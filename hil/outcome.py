@@ -12,6 +12,7 @@ Outcome = Literal["evacuated", "landed", "no_route", "pilot", "crashed", "timeou
 class TruthRow(NamedTuple):
     time_s: float
     position_m: Vector
+    rates: tuple[float, ...]  # of roll, pitch and yaw
     reference_m: Vector | None  # while the companion's reference is being flown
 
 
@@ -35,7 +36,7 @@ class Result:
 
     def truth_csv(self) -> str:
         lines = ["t,x,y,z,reference_x,reference_y,reference_z"]
-        for time_s, (x, y, z), reference in self.truth:
+        for time_s, (x, y, z), _, reference in self.truth:
             wanted = ",".join(f"{value:.4f}" for value in reference) if reference else ",,"
             lines.append(f"{time_s:.3f},{x:.4f},{y:.4f},{z:.4f},{wanted}")
         return "\n".join(lines) + "\n"

@@ -1,36 +1,70 @@
-"""Short flights in open space that measure how well a set of gains tracks. The tuner and the benchmarks share them."""
+"""Short flights in open space that measure how well a set of gains does. The tuner and the benchmarks share them."""
 
 import math
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
+from firmware_bridge.supervisor import COMMANDING
 from hil.faults import Fault
 from hil.flight import Flight, Setup
+from params.errors import Refused
 from planner import patterns
 from planner.patterns import PatternGuide
 
 RAMP_S = 4.0
-FAILED_M = 1.0  # the score of a flight that does not finish its pattern
-GUST_AT_S = 4.0
+FAULT_AT_S = 3.0
 
 
-def _errors_m(setup: Setup, guide: PatternGuide, from_s: float, to_s: float) -> list[float]:
-    """The true distance from the pattern itself, so that the lag of any shaping counts too."""
-    result = Flight(setup, guide).run(until=lambda flight: flight.time_s > (guide.began_s or math.inf) + to_s)
-    began_s = guide.began_s
-    if began_s is None or guide.interrupted or result.outcome != "timeout":
-        return [FAILED_M]
-    rows = [row for row in result.truth if from_s <= row.time_s - began_s <= to_s]
-    return [math.dist(row.position_m, guide.point(row.time_s - began_s)) for row in rows]
+class Score(NamedTuple):
+    rms_m: float
+    peak_m: float
+    roughness: float  # RMS change of the tilt rates in 50 ms, rad/s: it shows an oscillation that position hides
 
 
-def tracking_error_m(setup: Setup, rate: float, laps: int = 2) -> float:
-    """RMS error on a 2 by 1 m figure of eight at `rate` rad/s, over `laps` at full speed."""
+FAILED = Score(1.0, 1.0, 1.0)
+
+
+def _rms(values: list[float]) -> float:
+    return math.sqrt(sum(value**2 for value in values) / len(values))
+
+
+def _score(flight: Flight, from_s: float, to_s: float, pattern: PatternGuide | None = None) -> Score:
+    """Between two times after the take-off. Against the `pattern` itself, so that the lag of any shaping counts too;
+    without one, against the companion's reference.
+    """
+    try:
+        result = flight.run(until=lambda _: flight.time_s > (flight.took_off_s or math.inf) + to_s)
+    except Refused:
+        return FAILED
+    if result.outcome != "timeout" or flight.companion.state not in COMMANDING or (pattern and pattern.interrupted):
+        return FAILED
+    rows = [row for row in result.truth if row.time_s - (flight.took_off_s or 0) >= from_s]
+    wanted = [pattern.point(row.time_s - (pattern.began_s or 0)) if pattern else row.reference_m for row in rows]
+    errors = [math.dist(row.position_m, point) for row, point in zip(rows, wanted, strict=True) if point] or [1.0]
+    return Score(_rms(errors), max(errors), _rms([math.dist(a.rates[:2], b.rates[:2]) for a, b in pairwise(rows)]))
+
+
+def figure_of_eight(setup: Setup, rate: float, laps: int = 2) -> Score:
+    """2 by 1 m at `rate` rad/s, scored over `laps` at full speed."""
     guide = patterns.figure_of_eight(setup.site, rate, laps + 1, RAMP_S)
-    errors = _errors_m(setup, guide, RAMP_S, RAMP_S + laps * math.tau / rate)
-    return math.sqrt(sum(error**2 for error in errors) / len(errors))
+    return _score(Flight(setup, guide), RAMP_S, RAMP_S + laps * math.tau / rate, guide)
 
 
-def gust_error_m(setup: Setup) -> float:
-    """Peak error in a hover under the `gust` fault."""
-    gusty = replace(setup, faults=(Fault("gust", GUST_AT_S),))
-    return max(_errors_m(gusty, patterns.hover(setup.site), GUST_AT_S, GUST_AT_S + 3))
+def gust(setup: Setup) -> Score:
+    """A hover under the `gust` fault."""
+    guide = patterns.hover(setup.site)
+    flight = Flight(replace(setup, faults=(Fault("gust", FAULT_AT_S),)), guide)
+    return _score(flight, FAULT_AT_S, FAULT_AT_S + 3, guide)
+
+
+def sudden_stop(setup: Setup) -> Score:
+    """The guide falls silent at walking pace, which is the hardest manoeuvre of any evacuation."""
+    flight = Flight(replace(setup, faults=(Fault("guide-loss", FAULT_AT_S),)), patterns.line(setup.site, 10))
+    return _score(flight, FAULT_AT_S, FAULT_AT_S + 1.9)
+
+
+def motor_loss(setup: Setup, motor: int) -> Score:
+    """A motor stops at walking pace."""
+    flight = Flight(replace(setup, faults=(Fault(f"motor{motor}", FAULT_AT_S),)), patterns.line(setup.site, 10))
+    return _score(flight, FAULT_AT_S, FAULT_AT_S + 2.5)

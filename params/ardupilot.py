@@ -24,6 +24,8 @@ __all__ = [
 ]
 
 INDOOR_FILE = Path(__file__).parent / "data" / "indoor.parm"
+YAW_RATE_GAIN = 7.0  # 1/s
+POSE_TIMING_NOISE_M = 0.025  # EKF3 rounds a pose's time to its own step, which at walking pace is this much noise
 # The names of each parameter that `judge` reads. A firmware has at most one name of each group.
 CHECKED_SPELLINGS = tuple(tuple(spelling.name for spelling in spellings(name)) for name in DEFAULTS)
 CHECKED_NAMES = tuple(name for group in CHECKED_SPELLINGS for name in group)
@@ -41,10 +43,40 @@ class Finding(NamedTuple):
         return f"{self.param} is {self.value:.7g}, wanted {self.wanted:.7g}: {self.why}"
 
 
+def _gains(profile: Profile) -> dict[str, float]:
+    gains, rotor, (roll_inertia, pitch_inertia, yaw_inertia) = (
+        profile.autopilot_gains,
+        profile.rotor,
+        profile.inertia_kgm2,
+    )
+    # The torque of a full effort, by the factors of ArduPilot's Y6 mixer
+    arm_n = (2 - rotor.coaxial_loss) * rotor.max_thrust_n
+    roll_nm, pitch_nm = arm_n * profile.arm_m * math.sqrt(3) / 2, arm_n * profile.arm_m * 0.75
+    yaw_p = YAW_RATE_GAIN * yaw_inertia / (1.5 * arm_n * rotor.yaw_torque_m)
+    values = {"ATC_RAT_YAW_P": yaw_p, "ATC_RAT_YAW_I": yaw_p / 2}
+    for axis, per_effort in (("RLL", roll_nm / roll_inertia), ("PIT", pitch_nm / pitch_inertia)):
+        for term, share in (("P", 1), ("I", gains.rate_integral), ("D", gains.rate_derivative_s)):
+            values[f"ATC_RAT_{axis}_{term}"] = share * gains.rate / per_effort
+        values[f"ATC_ANG_{axis}_P"] = gains.angle
+    values |= {
+        "ATC_INPUT_TC": gains.input_s,
+        "PSC_POSXY_P": gains.position,
+        "PSC_VELXY_P": gains.velocity,
+        "PSC_VELXY_I": gains.velocity_integral,
+        "PSC_VELXY_D": gains.velocity_derivative,
+        "PSC_POSZ_P": gains.height,
+        "PSC_VELZ_P": gains.climb,
+        "PSC_ACCZ_P": gains.lift * profile.hover_share,
+        "PSC_ACCZ_I": 2 * gains.lift * profile.hover_share,
+    }
+    return {name: round(value, 4) for name, value in values.items()}
+
+
 def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:
     """What y6evac would set, in the names and units of Copter 4.6."""
     rotor, limits = profile.rotor, profile.limits
     derived = {
+        **_gains(profile),
         "FRAME_TYPE": FRAME_TYPES[profile.frame],
         "MOT_THST_EXPO": rotor.thrust_curve,
         "MOT_THST_HOVER": round(profile.hover_share, 3),
@@ -54,7 +86,7 @@ def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:
         "MOT_PWM_MIN": rotor.pwm_min_us,
         "MOT_PWM_MAX": rotor.pwm_max_us,
         "VISO_DELAY_MS": round(site.pose.delay_s * 1000),
-        "VISO_POS_M_NSE": site.pose.noise_m,
+        "VISO_POS_M_NSE": round(math.hypot(site.pose.noise_m, POSE_TIMING_NOISE_M), 3),
         "VISO_YAW_M_NSE": round(math.radians(site.pose.noise_deg), 4),
         "BATT_LOW_VOLT": profile.battery.low_volts,
         "LAND_SPEED": round(limits.blind_descent_mps * 100),

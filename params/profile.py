@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from params.files import Settings, load_settings
 
 GRAVITY_MPS2 = 9.80665
+LEAST_MOTOR_OUT_MARGIN = 1.2
 
 Inertia = Annotated[float, Field(ge=1e-4, le=10)]
 Frame = Annotated[Literal["Y6A", "Y6B", "Y6F"], BeforeValidator(lambda name: str(name).upper())]
@@ -104,11 +105,28 @@ class Gains(Settings):
     )
 
 
+class AutopilotGains(Settings):
+    """ArduPilot's own controller. The rate loop's are per unit of inertia, and scaled to the airframe when written."""
+
+    rate: float = Field(default=17.0, gt=0, le=60, description="Roll and pitch acceleration per rad/s of error, 1/s")
+    rate_integral: float = Field(default=3.0, ge=0, le=10, description="The rate loop's I over its P, 1/s")
+    rate_derivative_s: float = Field(default=0.025, ge=0, le=0.1, description="The rate loop's D over its P")
+    angle: float = Field(default=10.0, ge=3, le=12, description="`ATC_ANG_RLL_P` and `ATC_ANG_PIT_P`")
+    input_s: float = Field(default=0.05, ge=0.01, le=1, description="`ATC_INPUT_TC`")
+    position: float = Field(default=2.0, ge=0.5, le=4, description="`PSC_POSXY_P`")
+    velocity: float = Field(default=4.0, ge=0.1, le=10, description="`PSC_VELXY_P`")
+    velocity_integral: float = Field(default=2.0, ge=0, le=10, description="`PSC_VELXY_I`")
+    velocity_derivative: float = Field(default=0.5, ge=0, le=1, description="`PSC_VELXY_D`")
+    height: float = Field(default=1.0, ge=0.5, le=4, description="`PSC_POSZ_P`")
+    climb: float = Field(default=5.0, ge=1, le=10, description="`PSC_VELZ_P`")
+    lift: float = Field(default=1.0, ge=0.2, le=3, description="`PSC_ACCZ_P` over the hover throttle")
+
+
 class Limits(Settings):
     speed_mps: float = Field(default=2.0, gt=0, le=5, description="Cap on horizontal speed")
     climb_mps: float = Field(default=0.8, gt=0, le=3, description="Cap on vertical speed")
     acceleration_mps2: float = Field(default=3.0, ge=0.5, le=6, description="Cap on the reference's acceleration")
-    jerk_mps3: float = Field(default=15.0, ge=2, le=100, description="Cap on the reference's jerk")
+    jerk_mps3: float = Field(default=7.0, ge=2, le=100, description="Cap on the reference's jerk")
     braking_mps2: float = Field(
         default=1.2, gt=0, le=6, description="Braking that the guide counts on, whoever is flying"
     )
@@ -133,6 +151,7 @@ class Profile(Settings):
     battery: Battery = Field(default_factory=Battery)
     imu: Imu = Field(default_factory=Imu)
     gains: Gains = Field(default_factory=Gains)
+    autopilot_gains: AutopilotGains = Field(default_factory=AutopilotGains)
     limits: Limits = Field(default_factory=Limits)
 
     @property
@@ -148,6 +167,10 @@ class Profile(Settings):
     def motor_out_margin(self) -> float:
         """What one rotor can lift, over the third of the weight that it carries when its partner stops."""
         return self.rotor.max_thrust_n / (self.mass_kg * GRAVITY_MPS2 / 3)
+
+    @property
+    def survives_motor_loss(self) -> bool:
+        return self.motor_out_margin >= LEAST_MOTOR_OUT_MARGIN
 
     @model_validator(mode="after")
     def _can_fly(self) -> Self:

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, flight, logs, plan, pose, report, sim, vehicle
+from y6evac.commands import fire, flight, logs, many_flights, plan, pose, report, sim, vehicle
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -25,6 +25,8 @@ app.command()(report.report)
 
 # Simulation
 app.command()(sim.sim)
+app.command()(many_flights.campaign)
+app.command()(many_flights.tune)
 
 # Real flights
 app.command()(vehicle.key)

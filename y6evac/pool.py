@@ -1,13 +1,11 @@
 """The worker pool, which campaigns and tuners take as a `map` function."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import Any
 
 from params.errors import BadInput, needs_extra
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+from params.workers import Map
 
 
 @contextmanager

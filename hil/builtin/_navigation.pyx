@@ -37,7 +37,8 @@ cdef class Navigation:
             self.aligned = self.rest_s >= ALIGNMENT_S
         self.state = self.estimator.state
         self.state.rates = sub(self.gyro[1], self.estimator.gyro_bias)
-        self.acceleration = to_world(axes_of(self.state.attitude), sub(self.force[1], self.estimator.accelerometer_bias))
+        specific_force = sub(self.force[1], self.estimator.accelerometer_bias)
+        self.acceleration = to_world(axes_of(self.state.attitude), specific_force)
         self.acceleration.z += self.estimator.gravity
 
     cdef void fuse(self, Vec position, double yaw, bint snap) noexcept nogil:

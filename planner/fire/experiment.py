@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.fire.judging import UNSEEN_SEEDS, Map, Task
+from params.workers import Map
+from planner.fire.judging import UNSEEN_SEEDS, Task
 from planner.fire.policies import PolicySettings
 from planner.fire.town import Floats
 from planner.fire.tuning import BUDGETS, Progress, Tuned, tune

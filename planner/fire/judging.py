@@ -1,18 +1,16 @@
 """Runs many policies on many seeds, over a `map` function that may reach other processes or machines."""
 
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
+from params.workers import Map
 from planner.fire.policies import PolicySettings
 from planner.fire.town import Floats, Rules, Scenario, Town
 from planner.fire.world import World
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 MAX_TRAINING_SEEDS = 1000  # training takes seeds from 1 up
 UNSEEN_SEEDS = range(MAX_TRAINING_SEEDS + 1, MAX_TRAINING_SEEDS + 101)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from params.workers import Map
 from planner.fire._team import RULE_NAMES, TABLE_SHAPE, Team
-from planner.fire.judging import Map, Task
+from planner.fire.judging import Task
 from planner.fire.policies import FuzzySettings, LinearSettings, PolicySettings, TeamSettings
 from planner.fire.town import Floats
 

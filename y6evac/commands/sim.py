@@ -50,14 +50,7 @@ def make_setup(
         find_arducopter(autopilot)
     loaded = load_site(site)
     loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
-    # The simulation rehearses the site: its pose source and ground link are as good as the site file says.
-    rehearsal = World(
-        pose_delay_s=loaded.pose.delay_s,
-        pose_noise_m=loaded.pose.noise_m,
-        pose_noise_deg=loaded.pose.noise_deg,
-        guide_delay_s=loaded.links.guide_delay_s,
-    )
-    return Setup(load_profile(profile), loaded, parse_world(world or (), rehearsal), autopilot)
+    return Setup(load_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
 
 
 def open_table(
@@ -128,9 +121,17 @@ def sim(
         result = evacuation.flight(log_file).run(until=lambda flight: report(flight.share_done))
     if out:
         write_text(out / "truth.csv", result.truth_csv())
+        _draw(result, plan, out / "flight.png")
     figures = result.figures() | {"start": evacuation.start_m}
     summary = _summary(result) + (f"\nSaved in {out}." if out else "")
     finish(figures, summary, as_json=as_json, ok=result.outcome == "evacuated")
+
+
+def _draw(result: "Result", table: "Table", path: Path) -> None:
+    from y6evac.page import save_figure
+    from y6evac.track_picture import draw_flight
+
+    save_figure(draw_flight(result, table.building), path)
 
 
 def _summary(result: "Result") -> str:

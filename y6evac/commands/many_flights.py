@@ -1,0 +1,128 @@
+"""`campaign` and `tune`: the commands that fly many simulations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from params.errors import BadInput
+from y6evac.commands.common import (
+    JsonOption,
+    ProfileOption,
+    SchedulerOption,
+    SeedOption,
+    SiteOption,
+    finish,
+    progress,
+)
+from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption
+from y6evac.commands.sim import AutopilotOption, OutputOption, TableOption, WorldOption, make_setup, open_table
+
+MOST_FLIGHTS = 1_000_000
+MOST_SHOWN = 10
+
+
+def campaign(
+    building: BuildingArgument = None,
+    table: TableOption = None,
+    exits: ExitOption = None,
+    flights: Annotated[int, typer.Option(min=1, max=MOST_FLIGHTS, help="How many.")] = 200,
+    faults: Annotated[
+        list[str] | None,
+        typer.Option("--fault", metavar="KIND", help="A kind to draw on, or none. May be repeated. Default: all."),
+    ] = None,
+    output: OutputOption = None,
+    vary: Annotated[bool, typer.Option(help="Vary mass, inertia, noise and link delay.")] = True,
+    autopilot: AutopilotOption = "builtin",
+    world: WorldOption = None,
+    seed: SeedOption = 0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go, and resume from.")] = Path("campaign"),
+    scheduler: SchedulerOption = None,
+    resolution: ResolutionOption = None,
+    layers: LayerOption = None,
+    profile: ProfileOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fly many seeded evacuations with one fault each. Without --output or --site, at motors and at attitude."""
+    import hashlib
+    from collections import Counter
+    from dataclasses import asdict, replace
+
+    from hil.campaign import NO_FAULT, Ledger, Plan, run_campaign
+    from hil.faults import FAULTS, parse_kind
+    from hil.world import named_settings
+    from params.files import to_yaml, write_text
+    from planner.table import plan_bytes, save_table
+    from y6evac import campaign_report as report
+    from y6evac.pool import worker_map
+
+    setup = replace(make_setup(profile, site, output, autopilot, world), seed=seed)
+    words = [word.strip().lower() for text in faults or FAULTS for word in text.split(",")]
+    kinds = tuple(word if word == NO_FAULT else parse_kind(word) for word in words)
+    fixed = {name: getattr(setup.world, name) for name in named_settings(world or ())}
+    plan = Plan(setup, kinds, (setup.site.output,) if output or site else ("motors", "attitude"), vary, fixed)
+    loaded = open_table(setup, table, building, exits, resolution, layers)
+    identity = hashlib.sha256(repr(plan).encode() + plan_bytes(loaded)).hexdigest()
+    if not (out / "flights.jsonl").exists() and out.is_dir() and any(out.iterdir()):
+        raise BadInput(f"{out} holds other files, which a campaign might overwrite: give an empty --out")
+    ledger = Ledger(out / "flights.jsonl", identity)
+    save_table(loaded, out / "table.npz")
+    write_text(out / "profile.yaml", to_yaml(setup.profile))
+    write_text(out / "site.yaml", to_yaml(setup.site))
+    with worker_map(scheduler) as pool_map, progress("Flying") as advance:
+        flown = run_campaign(plan, (out / "table.npz").read_bytes(), flights, ledger, pool_map, advance)
+    report.save_report(flown, loaded.building, out, autopilot)
+
+    failures = [asdict(each) | {"replay": report.replay_command(each, out, autopilot)} for each in flown if each.failed]
+    result = {
+        "flights": len(flown),
+        "outcomes": Counter(each.outcome for each in flown),
+        "crashes_in_the_open": sum(each.place == "open" for each in flown),
+        "doorway_contacts": sum(each.place == "doorway" for each in flown),
+        "false_alarms": sum(each.false_alarm for each in flown),
+        "failures": failures,
+    }
+    lines = [report.table_text(flown)]
+    for each in failures[:MOST_SHOWN]:
+        lines += [f"Flight {each['number']}, {each['fault'] or 'no fault'}: {each['reason']}", f"  {each['replay']}"]
+    lines.append(f"{len(failures)} of {len(flown)} flights failed. See {out / 'report.html'}.")
+    finish(result, "\n".join(lines), as_json=as_json, ok=not failures)
+
+
+def tune(
+    profile: Annotated[Path | None, typer.Argument(metavar="[PROFILE]", help="Default: the paper's Y6.")] = None,
+    output: Annotated[Path, typer.Option("-o", "--output", help="Where to save the new profile.")] = Path("tuned.yaml"),
+    population: Annotated[int, typer.Option(min=5, max=1000, help="Candidates in a generation.")] = 20,
+    generations: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
+    seed: SeedOption = 0,
+    scheduler: SchedulerOption = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find y6evac's and ArduPilot's gains for a vehicle, over simulated flights, and write a new profile."""
+    from hil import tuning
+    from params.errors import Refused
+    from params.files import to_yaml, write_text
+    from params.profile import load_profile
+    from params.site import load_site
+    from y6evac.pool import worker_map
+
+    best, place, result, lines = load_profile(profile), load_site(site), {}, []
+    if profile and output.exists() and output.samefile(profile):
+        raise BadInput(f"{output} is the profile itself: give another name to -o")
+    with worker_map(scheduler) as pool_map:
+        for part in tuning.BOUNDS:
+            with progress(f"Tuning {part}") as advance:
+                budget = {"population": population, "generations": generations, "seed": seed}
+                best, before_m, after_m, count = tuning.tune(
+                    best, place, part, **budget, pool_map=pool_map, progress=advance
+                )
+            if after_m >= tuning.UNFLYABLE_M:
+                raise Refused(f"no {part} were found that fly this vehicle in every trial: check its profile")
+            result[part] = {"cost_before_m": before_m, "cost_m": after_m, "candidates": count}
+            lines.append(
+                f"{part}: cost {100 * before_m:.2f} cm before, {100 * after_m:.2f} cm after {count} candidates"
+            )
+    write_text(output, to_yaml(best))
+    finish(result | {"profile": str(output)}, "\n".join([*lines, f"Saved as {output}."]), as_json=as_json)
