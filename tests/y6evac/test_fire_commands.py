@@ -27,3 +27,11 @@ def test_bad_input_gets_one_line(y6evac, tmp_path):
     assert y6evac("fire", "simulate", "page.xml", "page.xml").is_one_line(2, "page.xml", "not a RoboCup Rescue map")
     assert y6evac("fire", "simulate", "--policy", "best").is_one_line(2, "'best'", "handcrafted")
     assert y6evac("fire", "simulate", "--ignitions", "nan").is_one_line(2, "--ignitions")
+
+
+def test_sim_leads_around_a_fire(y6evac):
+    result = y6evac("sim", "--start", "8,8", "--fire", "3,3@1", "--fire-cycle", 3, "--json").json
+    assert result["outcome"] == "evacuated"
+    assert result["fire_s"]["a1"] == 1
+    assert result["flown_m"] > 15  # the way through a1 is under 12 m
+    assert y6evac("sim", "--fire", "50,3").is_one_line(2, "none of the building's rooms")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress
+from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, parse_numbers, parse_point, progress
 
 if TYPE_CHECKING:
     from planner.fire.judging import Task
@@ -22,6 +22,17 @@ MapArgument = Annotated[
 ScenarioArgument = Annotated[Path | None, typer.Argument(metavar="[SCENARIO]", help="Its scenario (XML).")]
 CyclesOption = Annotated[int, typer.Option(min=1, max=10_000, help="The length of a run. A cycle stands for a minute.")]
 RulesOption = Annotated[Literal["2014", "2021"], typer.Option(help="The server whose tanks and hoses to use.")]
+FireOption = Annotated[
+    list[str] | None,
+    typer.Option("--fire", metavar="X,Y[,Z][@SECONDS]", help="Set a room alight, before the start or in flight."),
+]
+FireCycleOption = Annotated[float, typer.Option(metavar="SECONDS", help="How long a cycle of the fire model lasts.")]
+
+
+def parse_fire(text: str) -> tuple[tuple[float, ...], float]:
+    """The point and the seconds of a FireOption."""
+    point, timed, when = text.partition("@")
+    return parse_point(point), parse_numbers(when, "SECONDS", 1)[0] if timed else 0
 
 
 def _read(map_file: Path | None, files: list[Path], brigades: tuple[int, ...] = (9,)) -> "tuple[Town, list[Scenario]]":

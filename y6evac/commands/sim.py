@@ -16,6 +16,7 @@ from y6evac.commands.common import (
     parse_point,
     progress,
 )
+from y6evac.commands.fire import FireCycleOption, FireOption, parse_fire
 from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption, open_building
 from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
 
@@ -87,6 +88,8 @@ def sim(
         list[str] | None,
         typer.Option("--fault", metavar="KIND@SECONDS", help="Seconds count from the end of the take-off."),
     ] = None,
+    fires: FireOption = None,
+    fire_cycle: FireCycleOption = 1.0,
     velocity_only: Annotated[bool, typer.Option("--velocity-only", help="The guide sends velocity alone.")] = False,
     world: WorldOption = None,
     seed: SeedOption = 0,
@@ -102,6 +105,7 @@ def sim(
     """Fly one evacuation in simulation."""
     from dataclasses import replace
 
+    from hil.building_fire import BuildingFire
     from hil.evacuation import Evacuation
     from hil.faults import parse_fault
     from params.files import write_text, write_whole
@@ -111,6 +115,8 @@ def sim(
     point = None if start is None else parse_point(start)
     plan = open_table(setup, table, building, exits, resolution, layers)
     evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
+    if fire := fires and BuildingFire(evacuation, map(parse_fire, fires), fire_cycle):
+        evacuation.scenarios.append(fire)
     if serve:
         serve_flight(evacuation, serve, out, wiped=wiped, as_json=as_json)
         return
@@ -122,7 +128,7 @@ def sim(
     if out:
         write_text(out / "truth.csv", result.truth_csv())
         _draw(result, plan, out / "flight.png")
-    figures = result.figures() | {"start": evacuation.start_m}
+    figures = result.figures() | {"start": evacuation.start_m} | ({"fire_s": fire.ignites_s} if fire else {})
     summary = _summary(result) + (f"\nSaved in {out}." if out else "")
     finish(figures, summary, as_json=as_json, ok=result.outcome == "evacuated")
 
