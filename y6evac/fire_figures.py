@@ -9,7 +9,6 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from params.files import write_whole
 from planner.fire._brigades import Brigades
 from planner.fire._fire import Fire
 from planner.fire.experiment import Entry
@@ -17,6 +16,7 @@ from planner.fire.judging import UNSEEN_SEEDS, Task, interval
 from planner.fire.policies import PolicySettings
 from planner.fire.town import Floats
 from planner.fire.world import World
+from y6evac.page import save_figure
 
 FIERYNESS = {
     "unburnt": "#b9b4a7",
@@ -32,12 +32,6 @@ FIERYNESS = {
 REFUGE, ROAD = "#3fa45b", "#ececec"
 GENERATIONS = (1, 5, 20, 30, 50)
 SCORE = "Building fraction left"
-
-
-def _save(figure: Figure, path: Path) -> Path:
-    with write_whole(path) as file:
-        figure.savefig(file, format="png", dpi=110)
-    return path
 
 
 def _draw_town(axes: Axes, world: World, fire: Fire, brigades: Brigades, label: str) -> None:
@@ -62,7 +56,7 @@ def draw_town(world: World, fire: Fire, brigades: Brigades, path: Path) -> None:
     figure = Figure((8, 8), layout="constrained")
     _draw_town(figure.subplots(), world, fire, brigades, "")
     _add_key(figure)
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def _band(axes: Axes, scores: Floats, label: str) -> None:
@@ -133,9 +127,12 @@ def draw_comparison(
     """Figures 2 to 4 are of the task with the most brigades."""
     task, entries = max(zip(tasks, results, strict=True), key=lambda pair: len(pair[0].world.scenario.brigades))
     typical = {generation: entries["fuzzy"].tunings[0].typical[generation] for generation in GENERATIONS}
-    return [
-        _save(_learning(entries), folder / "figure2-learning.png"),
-        _save(_score_by_time(task, typical), folder / "figure3-score-by-time.png"),
-        _save(_snapshots(task, typical), folder / "figure4-snapshots.png"),
-        _save(_policies(names, results), folder / "figure5-policies.png"),
-    ]
+    figures = {
+        folder / "figure2-learning.png": _learning(entries),
+        folder / "figure3-score-by-time.png": _score_by_time(task, typical),
+        folder / "figure4-snapshots.png": _snapshots(task, typical),
+        folder / "figure5-policies.png": _policies(names, results),
+    }
+    for path, figure in figures.items():
+        save_figure(figure, path)
+    return list(figures)

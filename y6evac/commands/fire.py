@@ -69,7 +69,7 @@ def simulate(
     ignitions: Annotated[
         float, typer.Option(min=0, max=100, help="Mean new fires a cycle. Above 0, gas stations also explode.")
     ] = 0,
-    picture: Annotated[Path | None, typer.Option(help="Draw the town at the end, as a PNG.")] = None,
+    picture: Annotated[Path | None, typer.Option(help="Draw the town at the end: PNG, SVG or PDF.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Let a town burn while brigades fight the fire."""
