@@ -56,8 +56,10 @@ cdef class Controller:
 
         # Equations 14 and 16. The shaper has turned the heading along the motion.
         wanted.z = scale(allowed, per_push)
-        wanted.y = cross(wanted.z, vec(cos(reference.yaw), sin(reference.yaw), 0))
-        wanted.y = scale(wanted.y, 1 / norm(wanted.y))
+        cdef Vec heading = vec(cos(reference.yaw), sin(reference.yaw), 0)
+        wanted.y = cross(wanted.z, heading)
+        cdef double per_length = 1 / norm(wanted.y)
+        wanted.y = scale(wanted.y, per_length)
         wanted.x = cross(wanted.y, wanted.z)
 
         # Equation 18 needs the rate of the wanted attitude, which follows from the derivative of the push.
@@ -67,9 +69,9 @@ cdef class Controller:
         push_rate = add_scaled(push_rate, wanted.z, -dot(push_rate, wanted.z))
         out.down = wanted.z
         out.down_rate = capped(scale(push_rate, 0 if at_tilt_cap else per_push), TILT_RATE_CAP)
-        cdef Vec wanted_rates = vec(
-            -dot(out.down_rate, wanted.y), dot(out.down_rate, wanted.x), reference.yaw_rate * wanted.z.z
-        )
+        cdef Vec wanted_rates = vec(-dot(out.down_rate, wanted.y), dot(out.down_rate, wanted.x), 0)
+        cdef double sideways = reference.yaw_rate * (heading.x * wanted.y.y - heading.y * wanted.y.x)
+        wanted_rates.z = (sideways + wanted_rates.x * dot(heading, wanted.z)) * per_length
         cdef Vec rate_error = sub(state.rates, to_body(body, to_world(wanted, wanted_rates)))
 
         cdef Vec attitude_error = vec(  # equation 17

@@ -65,7 +65,10 @@ cdef class Shaper:
             velocity = add(velocity, approach(sub(self.target.position, now.position), self.bandwidth / 3, braking))
         cdef Vec allowed = capped_level(velocity, self.speed)
         allowed.z = clamp(allowed.z, -smaller(self.top_climb, self.speed), smaller(self.top_climb, self.speed))
-        cdef Vec low = sub(now.position, self.box_low), high = sub(self.box_high, now.position)
+        # The room is measured from where the reference will be by the time that its braking has built up.
+        cdef double build_up = self.top_acceleration / self.top_jerk
+        cdef Vec coasted = add_scaled(now.position, add_scaled(now.velocity, now.acceleration, build_up / 2), build_up)
+        cdef Vec low = sub(coasted, self.box_low), high = sub(self.box_high, coasted)
         if self.landing:
             high.z = INFINITY
         allowed = vec(
