@@ -10,8 +10,10 @@ cdef enum:
     STRAIGHT = 6
     EXIT = 0xFFFF  # in World.places
     NOISE_BITS = 16
+    BATCH = 128
 
 cdef int DOOR_STEPS_LOG2 = 6  # every 64 steps, each door and window is open or closed anew
+cdef float FIXED_POINT = 65536  # holds Q log k up to 4,000
 cdef float GAMMA = 0.9, EXIT_REWARD = 100, WALL_REWARD = -1
 
 
@@ -47,23 +49,23 @@ cdef class World:
     cdef inline Py_ssize_t any_start(self) noexcept nogil:
         return self.starts[(self.random() >> 32) * self.starts.shape[0] >> 32]
 
-    cdef inline Py_ssize_t move(self, Py_ssize_t cell, int action, uint64_t luck) noexcept nogil:
-        """The cell that an action ends in, or -1 if it hits something. `luck` is 32 random bits."""
-        cdef Py_ssize_t target
-        cdef uint64_t place
+    cdef inline Py_ssize_t move(self, Py_ssize_t cell, int action, uint64_t luck, int* hit) noexcept nogil:
+        """The cell that an action ends in, and whether it hit something. `luck` is 32 random bits."""
         self.steps += 1
         if luck < self.slip:
             action = luck % (STRAIGHT + 1)
             if action == STRAIGHT:
+                hit[0] = False
                 return cell
         # Without a branch: whether a wall is hit is the least predictable thing here.
-        cdef Py_ssize_t hit = (self.moves[cell] >> action & 1) - 1
-        target = cell + (self.offsets[action] & ~hit)
-        place = self.places[target]
-        if place != self.places[cell] and 0 < place < EXIT:
+        cdef Py_ssize_t is_open = self.moves[cell] >> action & 1, target = cell + (self.offsets[action] & -is_open)
+        cdef uint64_t place = self.places[target]
+        hit[0] = 1 - is_open
+        if 0 < place < EXIT and place != self.places[cell]:
             if mixed(self.seed + (place << 40) + (self.steps >> DOOR_STEPS_LOG2)) < self.closed[place] * 2.0**64:
-                return -1
-        return target | hit
+                hit[0] = True
+                return cell
+        return target
 
 
 cdef struct Entry:
@@ -71,12 +73,13 @@ cdef struct Entry:
     uint32_t[STRAIGHT] visits
 
 
+@cython.final
 cdef class QLearner:
     """Algorithm 1 of the Y6 paper, with its equations 4, 20 and 21."""
 
     cdef World world
     cdef Entry[::1] entries
-    cdef const float[::1] noise
+    cdef const int[::1] gumbel
     cdef readonly object table
 
     def __init__(self, World world):
@@ -84,27 +87,37 @@ cdef class QLearner:
         layout = [("q", np.float32, STRAIGHT), ("visits", np.uint32, STRAIGHT)]
         self.entries = self.table = np.zeros(world.moves.shape[0], layout)
         shares = (np.arange(1 << NOISE_BITS) + 0.5) / (1 << NOISE_BITS)
-        self.noise = -np.log(-np.log(shares)).astype(np.float32)
+        self.gumbel = (-np.log(-np.log(shares)) * FIXED_POINT).astype(np.int32) * 8
+
+    cdef inline uint32_t draw(self, int* noise) noexcept nogil:
+        """Fills in one step's noise, and returns its luck."""
+        cdef uint64_t first = self.world.random(), second = self.world.random()
+        cdef int action
+        for action in range(STRAIGHT):
+            noise[action] = self.gumbel[(first if action < 4 else second) >> NOISE_BITS * (action % 4) & 0xFFFF]
+        return second >> 32
 
     def run(self, Py_ssize_t steps, double log_k, double log_k_per_step, int[::1] trail=None):
         """Makes so many steps, while k grows. `trail` gets the cell of each."""
         cdef World world = self.world
         cdef Entry* entries = &self.entries[0]
         cdef Entry* entry
-        cdef const float* noise = &self.noise[0]
-        cdef Py_ssize_t step, cell = world.cell, target, recorded = 0 if trail is None else trail.shape[0]
-        cdef uint64_t first, second
-        cdef int action
+        cdef int[BATCH][STRAIGHT] noise  # drawn ahead, so that a step never waits for it
+        cdef uint32_t[BATCH] luck
+        cdef Py_ssize_t step, cell = world.cell, recorded = 0 if trail is None else trail.shape[0]
+        cdef int action, place, hit
         cdef float reward
         with nogil:
             for step in range(steps):
                 if step < recorded:
                     trail[step] = cell
-                entry, first, second = entries + cell, world.random(), world.random()
-                action = choose(entry.q, log_k + log_k_per_step * step, noise, first, second)
-                target = world.move(cell, action, second >> 32)
-                reward = WALL_REWARD * (target < 0)
-                cell = cell if target < 0 else target
+                if step & (BATCH - 1) == 0:
+                    for place in range(BATCH):
+                        luck[place] = self.draw(noise[place])
+                entry, place = entries + cell, step & (BATCH - 1)
+                action = choose(entry.q, log_k + log_k_per_step * step, noise[place])
+                cell = world.move(cell, action, luck[place], &hit)
+                reward = WALL_REWARD * hit
                 if world.places[cell] == EXIT:
                     reward, cell = EXIT_REWARD, world.any_start()
                 else:
@@ -115,25 +128,22 @@ cdef class QLearner:
 
     def chosen(self, const float[::1] q, double log_k):
         """One draw of equation 21 for six Q values."""
-        return choose(&q[0], log_k, &self.noise[0], self.world.random(), self.world.random())
+        cdef int[STRAIGHT] noise
+        self.draw(noise)
+        return choose(&q[0], log_k, noise)
 
 
 cdef inline float largest(const float* q) noexcept nogil:
     return max(max(max(q[0], q[1]), max(q[2], q[3])), max(q[4], q[5]))
 
 
-cdef inline int choose(const float* q, float log_k, const float* noise, uint64_t first, uint64_t second) noexcept nogil:
+cdef inline int choose(const float* q, float log_k, const int* noise) noexcept nogil:
     """The largest of Q log k plus Gumbel noise is a draw in proportion to k ** Q, and no power can overflow."""
-    cdef float[STRAIGHT] scores
-    cdef int action, choice = 0
+    cdef int[STRAIGHT] scores  # in fixed point, with the action in the lowest bits, so that no branch is needed
+    cdef int action
     for action in range(STRAIGHT):
-        scores[action] = q[action] * log_k + noise[(first if action < 4 else second) >> 16 * (action % 4) & 0xFFFF]
-    cdef float best = largest(scores)
-    cdef bint passed = True
-    for action in range(STRAIGHT - 1):
-        passed &= scores[action] < best
-        choice += passed
-    return choice
+        scores[action] = <int>(q[action] * (log_k * FIXED_POINT)) * 8 + (noise[action] + action)
+    return max(max(max(scores[0], scores[1]), max(scores[2], scores[3])), max(scores[4], scores[5])) & 7
 
 
 cdef class Explorer:
@@ -244,8 +254,9 @@ cdef class Explorer:
         return False
 
     cdef void act(self, int action):
-        cdef Py_ssize_t cell = self.world.cell, target = self.world.move(cell, action, self.world.random() >> 32)
-        cdef int made = self.action_between(cell, target) if target >= 0 else ACTIONS, other
+        cdef int hit, other
+        cdef Py_ssize_t cell = self.world.cell, target = self.world.move(cell, action, self.world.random() >> 32, &hit)
+        cdef int made = self.action_between(cell, target)
         self.cells_seen += self.visited[cell] == 0
         self.visited[cell] += 1
         self.known_cost[cell] = self.true_cost[cell]

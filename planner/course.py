@@ -18,7 +18,6 @@ from planner.router import Route, Router
 
 LEAST_SPARE_M = 0.04  # no course passes a wall by less
 REACTION_S = 0.15  # from the timeout until the brakes bite
-EXIT_PASS_M = 0.43
 CLEAR_OF_DOOR_M = 0.7
 CLEAR_OF_EXIT_M = 1.2
 TOWARDS_PEOPLE_MPS = 0.4  # when it must turn back, they need time to give way
@@ -60,34 +59,24 @@ class Surveyor:
         via = self._via(route)
         cells = np.column_stack((route.points_m[:, :2], route.floors))
         trail = np.vstack((start.points_m[-1:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
-        landing = self._surroundings(via[:3]).way_to_land(trail)
+        if (key := (via, self.profile.radius_m)) not in self.router.cache:
+            self.router.cache[key] = self._surroundings(via[:3])
+        landing = self.router.cache[key].way_to_land(trail)
         return self._course(start, np.vstack((cells, landing)), flown_m, route.exit, via)
 
     def to_landing(self, start: Start, flown_m: Floats) -> Course:
         return self._course(start, self._surroundings(start.place).way_to_land(flown_m), flown_m, None, None)
 
     def _surroundings(self, place: tuple[float, float, int]) -> Surroundings:
-        cache = self.router.cache if place in self.router.cache.get("exit places", ()) else {}
-        if (key := (place, self.profile.radius_m)) not in cache:
-            walls, gap_m = self.router.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
-            cache[key] = Surroundings(self.building, walls, place, self.profile.radius_m, gap_m)
-        found: Surroundings = cache[key]
-        return found
+        walls, gap_m = self.router.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
+        return Surroundings(self.building, walls, place, self.profile.radius_m, gap_m)
 
     def _via(self, route: Route) -> tuple[float, float, int, float]:
-        """The point near the exit to aim for, and how near to it is near enough. An exit may be against a wall."""
-        cache, (x, y, _), floor = self.router.cache, route.exit.position_m, route.exit.floor
-        cell_x, cell_y, _ = route.points_m[-1].tolist()
-        if (key := (route.exit, cell_x, cell_y, self.profile.radius_m)) not in cache:
-            walls, ample_m = self.router.grid.walls[floor], self.profile.radius_m + 0.25
-            rings = [
-                (away, turn * math.pi / 8) for away in np.linspace(0, EXIT_PASS_M, 9).tolist() for turn in range(16)
-            ]
-            around = [(x + away * math.cos(turn), y + away * math.sin(turn), away) for away, turn in rings]
-            seen = [each for each in around if walls.is_clear(each[0], each[1], cell_x, cell_y, 0.1)] or [(x, y, 0)]
-            to_x, to_y, away_m = max(seen, key=lambda each: walls.at(each[0], each[1], ample_m) - 0.3 * each[2])
-            cache[key] = to_x, to_y, floor, max(0.02, 0.3 - away_m)
-            cache.setdefault("exit places", set()).add((to_x, to_y, floor))
+        """The point near the exit to aim for, and how near to it is near enough."""
+        cache, (cell_x, cell_y, _) = self.router.cache, route.points_m[-1].tolist()
+        if (key := (route.exit, cell_x, cell_y)) not in cache:
+            x, y = self.router.grid.passing_point(route.exit, cell_x, cell_y)
+            cache[key] = x, y, route.exit.floor, max(0.02, 0.3 - math.dist((x, y), route.exit.position_m[:2]))
         via: tuple[float, float, int, float] = cache[key]
         return via
 

@@ -24,7 +24,7 @@ MOVES = (
     *((1, 1, 0), (-1, -1, 0), (-1, 1, 0), (1, -1, 0)),
 )
 UP, DOWN = 4, 5
-EXIT_REACH_M = 0.42  # the flight must pass within 0.5 m of an exit, tracking error included
+EXIT_REACH_M = 0.43  # the flight must pass within 0.5 m of an exit, tracking error included
 WALL_RISK_M = 0.35  # the spare room below which a cell costs more
 WALL_RISK = 2.0  # the extra cost, in paces, with no room to spare
 CLOSED_DOOR_S = 5.0  # lost on each try of a door that is closed
@@ -277,12 +277,24 @@ class Grid(Cells):
         walls, cells = self.walls[way_out.floor], []
         reach_m = max(EXIT_REACH_M, 0.75 * self.options.cell_m)
         for layer in range(way_out.floor * self.building.levels, (way_out.floor + 1) * self.building.levels):
-            for cell, *centre in self.cells_near(x, y, layer, reach_m):
+            for cell, to_x, to_y in self.cells_near(x, y, layer, reach_m):
                 # From a hair's breadth off the exit, which may lie on the very edge of a wall.
-                if walls.is_clear(x + (centre[0] - x) / 100, y + (centre[1] - y) / 100, centre[0], centre[1], 0):
-                    cells.append(cell)
+                if walls.is_clear(x + (to_x - x) / 100, y + (to_y - y) / 100, to_x, to_y, 0):
+                    needed_m = self.options.gap_m / 2 - 0.005
+                    if walls.at(x, y, needed_m) >= needed_m or (
+                        walls.at(*self.passing_point(way_out, to_x, to_y), needed_m) >= needed_m
+                    ):
+                        cells.append(cell)
                     break
         return cells
+
+    def passing_point(self, way_out: Exit, from_x: float, from_y: float) -> tuple[float, float]:
+        """Where to fly past an exit, which may be against a wall: as near to it as leaves ample room."""
+        (x, y, _), walls, ample_m = way_out.position_m, self.walls[way_out.floor], self.options.radius_m + 0.25
+        rings = [(EXIT_REACH_M * ring / 8, turn * math.pi / 8) for ring in range(9) for turn in range(16)]
+        around = [(x + away * math.cos(turn), y + away * math.sin(turn), away) for away, turn in rings]
+        seen = [each for each in around if walls.is_clear(each[0], each[1], from_x, from_y, 0.1)] or [(x, y, 0)]
+        return max(seen, key=lambda each: walls.at(each[0], each[1], ample_m) - 0.3 * each[2])[:2]
 
     def blank_policy(self, goals: Sequence[int]) -> NDArray[np.uint8]:
         policy = np.where(self.cost < np.inf, np.uint8(CUT_OFF), np.uint8(WALL))

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from planner._clearance import Clearance
 from planner._sweep import CUT_OFF, EXIT, Sweeper, follow, steps_to
@@ -66,7 +67,7 @@ class Surroundings:
             if (np.abs(outline.mean(axis=0) - self.origin) < reach_m / 2 + np.ptp(outline, axis=0) + 1).all():
                 self.scores += weight * np.maximum(FROM_DOOR_M - distance_to(outline, self.places), 0)
 
-    def _centres(self, cells: np.typing.NDArray[np.int64]) -> Floats:
+    def _centres(self, cells: NDArray[np.int64]) -> Floats:
         rows, columns = np.divmod(cells, self.tiling.columns)
         return np.column_stack(self.tiling.to_metres(columns + 0.5, rows + 0.5))
 

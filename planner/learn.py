@@ -5,11 +5,13 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from params.errors import BadInput
 from planner._learn import Explorer, QLearner, World
 from planner._sweep import ACTIONS, CUT_OFF, STRAIGHT, steps_to
 from planner.grid import Grid
+from planner.raster import Floats
 from planner.table import Learning, Table, solve
 
 MAX_LEARNED_CELLS = 5_000_000
@@ -25,8 +27,8 @@ SLICE_STEPS = 2_000_000
 EXIT_PLACE = 0xFFFF
 
 
-def make_world(grid: Grid, goals: list[int], seed: int) -> World:
-    """Episodes start only where an exit can be reached, since the others would never end."""
+def world_arrays(grid: Grid, goals: list[int]) -> tuple[NDArray[np.uint16], Floats, NDArray[np.intp]]:
+    """A World's places, chances and starts. An episode that began where no exit can be reached would never end."""
     building, places = grid.building, np.zeros(grid.shape, np.uint16)
     openings = [each for each in (*building.doors, *building.windows) if each.closed > 0][: EXIT_PLACE - 1]
     for number, opening in enumerate(openings, 1):
@@ -38,7 +40,7 @@ def make_world(grid: Grid, goals: list[int], seed: int) -> World:
     starts = np.flatnonzero(steps_to(goals, grid.moves, grid.offsets) > 0)
     if not len(starts):
         raise BadInput("there is nothing to learn: every cell that reaches an exit is one")
-    return World(grid.moves, places.ravel(), closed, starts, grid.offsets, grid.options.slip, seed)
+    return places.ravel(), closed, starts
 
 
 def learn(grid: Grid, goals: list[int], steps: int | None, seed: int, progress: Callable[[float], None]) -> Table:
@@ -46,14 +48,14 @@ def learn(grid: Grid, goals: list[int], steps: int | None, seed: int, progress: 
         raise BadInput(f"learning by moving is limited to {MAX_LEARNED_CELLS:,} cells: give a larger --cell")
     if steps is not None and not MIN_STEPS <= steps <= MAX_STEPS:
         raise BadInput(f"the steps must be from {MIN_STEPS} to {MAX_STEPS:,}")
-    world = make_world(grid, goals, seed)
+    world = World(grid.moves, *world_arrays(grid, goals), grid.offsets, grid.options.slip, seed)
     if grid.options.method == "paper":
         return _paper(grid, goals, world, steps or PAPER_STEPS, progress)
     enough = max(EXPLORE_STEPS, EXPLORE_STEPS_PER_CELL * int(np.count_nonzero(grid.moves)))
     return _explore(grid, goals, world, steps or enough, progress)
 
 
-def _blank_trail(steps: int) -> np.typing.NDArray[np.int32]:
+def _blank_trail(steps: int) -> NDArray[np.int32]:
     return np.zeros((STRETCHES, min(STRETCH_STEPS, steps // 20)), np.int32)
 
 

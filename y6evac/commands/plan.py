@@ -67,17 +67,14 @@ def open_building(
 
 def parse_events(blocks: list[str] | None, closures: list[str] | None, building: "Building") -> "list[Event]":
     """The events of BlockAtOption and CloseAtOption."""
+    from hil.faults import split_time
     from planner.scenario import Event
 
-    def timed(text: str, form: str) -> tuple[float, str]:
-        what, _, when = text.rpartition("@")
-        if not what or (at_s := parse_numbers(when, "SECONDS", 1)[0]) < 0:
-            raise BadInput(f"'{text}' is not of the form {form}@SECONDS")
-        return at_s, what
-
+    blocked = (split_time(text, BLOCK_FORM) for text in blocks or ())
+    closed = (split_time(text, "NAME") for text in closures or ())
     return [
-        *(Event(at_s, _parse_block(what)) for at_s, what in (timed(text, BLOCK_FORM) for text in blocks or ())),
-        *(Event(at_s, building.named(what).name) for at_s, what in (timed(text, "NAME") for text in closures or ())),
+        *(Event(at_s, _parse_block(what)) for what, at_s in blocked),
+        *(Event(at_s, building.named(what).name) for what, at_s in closed),
     ]
 
 
