@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 ACTIONS: int
 STRAIGHT: int
@@ -12,6 +12,7 @@ WALL: int
 class Sweeper:
     backups: int
     reached: int
+    drafting: bool
     def __init__(
         self,
         moves: NDArray[np.uint16],
@@ -23,7 +24,7 @@ class Sweeper:
         values: NDArray[np.float64],
         policy: NDArray[np.uint8],
     ) -> None: ...
-    def restart(self, kept_below: float) -> None: ...
+    def restart(self, changed: ArrayLike) -> int: ...
     def run(self, backups: int, until_settled: int = -1) -> bool: ...
 
 def follow(

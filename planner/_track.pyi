@@ -3,14 +3,14 @@ from numpy.typing import NDArray
 
 from params.files import Vector
 from planner._clearance import Clearance
-from planner.raster import Floats, Mask
+from planner._refuge import Refuges
+from planner.raster import Floats
 
 class Track:
     points_m: Floats
     floors: NDArray[np.intp]
     spare_m: Floats
     limits_mps: Floats
-    keep_clear: Mask
     progress: float
     speed: float
     acceleration: float
@@ -24,12 +24,13 @@ class Track:
         points: Floats,
         floors: NDArray[np.intp],
         paces: Floats,
-        keep_clear: Mask,
+        refuges: Refuges,
         walls: list[Clearance],
         radius: float,
         blind_s: float,
         braking: float,
     ) -> None: ...
+    def first_out_of_the_way(self, first: int, last: int) -> int: ...
     def first_obstructed(self, walls: list[Clearance], margin: float) -> int | None: ...
     def advance(self, seconds: float, x: float, y: float, z: float) -> tuple[Vector, Vector, Vector]: ...
     def refuge_m(self) -> Vector | None: ...

@@ -6,9 +6,10 @@ smooth even where the route turns back on itself.
 
 import numpy as np
 
-from libc.math cimport ceil, hypot, sqrt
+from libc.math cimport atan2, ceil, hypot, sqrt
 
-from planner._clearance cimport Clearance, Wall
+from planner._clearance cimport Clearance
+from planner._refuge cimport Refuges
 
 from planner._smooth import SPACING_M
 
@@ -24,22 +25,20 @@ cdef double JERK_MPS3 = 2.5
 cdef double SPEED_GAIN = 2.5  # 1/s
 cdef double LOOK_AHEAD_S = 0.6
 cdef double STOP_MARGIN_M = 0.1
-cdef double PASSAGE_M = 1.4  # a landed vehicle leaves no way past in anything narrower
+cdef double AMPLE_M = 0.7  # more room than this to spare changes nothing
 cdef double LAG_SLOWS_M = 0.2
 cdef double LAG_STOPS_M = 0.6
 cdef Py_ssize_t BEFORE_GAP = 4  # points
-cdef Py_ssize_t AROUND_DOOR = 8
-cdef Py_ssize_t REFUGE_REACH = 80
 
 
 cdef class Track:
-    """`points` are x, y, z. `keep_clear` marks those at doors, stairs and exits; narrow gaps are added to it."""
+    """`points` are x, y, z. The vehicle goes on blind for `blind_s` after its last setpoint, and then brakes."""
 
-    cdef readonly object points_m, floors, spare_m, limits_mps, keep_clear
+    cdef readonly object points_m, floors, spare_m, limits_mps
     cdef double[:, ::1] points
     cdef double[::1] spare, limits
     cdef Py_ssize_t[::1] floor
-    cdef unsigned char[::1] in_the_way
+    cdef Refuges refuges
     cdef list walls
     cdef Py_ssize_t last, refuge_for
     cdef object refuge
@@ -48,13 +47,12 @@ cdef class Track:
     cdef public double progress, speed, acceleration, goal
     cdef readonly double error_m
 
-    def __init__(self, points, floors, paces, keep_clear, list walls, double radius, double blind_s, double braking):
+    def __init__(self, points, floors, paces, refuges, list walls, double radius, double blind_s, double braking):
         self.points = self.points_m = points
         self.floor = self.floors = floors
         self.limits = self.limits_mps = paces
         self.spare = self.spare_m = np.empty(len(points))
-        self.keep_clear = keep_clear
-        self.in_the_way = keep_clear.view(np.uint8)
+        self.refuges = refuges
         self.walls, self.radius, self.blind_s, self.braking = walls, radius, blind_s, braking
         self.goal = self.last = len(points) - 1
         self.refuge_for = -1
@@ -62,18 +60,13 @@ cdef class Track:
         self.limit_speeds()
 
     cdef void measure(self):
-        cdef Py_ssize_t index, near
+        cdef Py_ssize_t index
         cdef Clearance walls
-        cdef Wall wall
         for index in range(self.last + 1):
             walls = self.walls[self.floor[index]]
             self.evaluate(index)
-            wall = walls.nearest(self.position[0], self.position[1], self.radius + PASSAGE_M / 2)
-            self.spare[index] = wall.distance - self.radius
-            if walls.pinched(self.position[0], self.position[1], wall, PASSAGE_M / 2):
-                for near in range(max(index - AROUND_DOOR, 0), min(index + AROUND_DOOR, self.last) + 1):
-                    self.in_the_way[near] = True
-        self.in_the_way[self.last] = False  # it was chosen as the best place to land
+            self.spare[index] = walls.nearest(self.position[0], self.position[1], self.radius + AMPLE_M).distance
+            self.spare[index] -= self.radius
 
     cdef void limit_speeds(self):
         cdef Py_ssize_t index
@@ -91,7 +84,7 @@ cdef class Track:
             self.limits[index] = min(self.limits[index], limit)
 
     cdef double least_spare(self, Py_ssize_t first, Py_ssize_t last) noexcept:
-        cdef double least = PASSAGE_M
+        cdef double least = AMPLE_M
         cdef Py_ssize_t index
         for index in range(max(first, 0), min(last, self.last) + 1):
             least = min(least, self.spare[index])
@@ -160,11 +153,19 @@ cdef class Track:
         cdef double metres = speed * LOOK_AHEAD_S + speed * speed / (2 * SLOWING_MPS2)
         return min(<Py_ssize_t>ceil(self.progress + metres / SPACING), self.last)
 
+    def first_out_of_the_way(self, Py_ssize_t first, Py_ssize_t last):
+        """The first of these points that is clear of doors, gaps and stairs, or else `first`."""
+        cdef Py_ssize_t index
+        for index in range(first, min(last, self.last) + 1):
+            if not self.refuges.in_the_way(self.points[index, 0], self.points[index, 1], self.floor[index]):
+                return index
+        return first
+
     def first_obstructed(self, list walls, double margin):
         """Takes new walls. Returns the first point ahead that they leave too little room, or None."""
         cdef Py_ssize_t index
         cdef double needed
-        self.walls, self.refuge_for = walls, -1
+        self.walls, self.refuges.walls, self.refuge_for = walls, walls, -1
         for index in range(<Py_ssize_t>self.progress, self.last + 1):
             needed = self.radius + min(margin, self.spare[index] - 0.01)
             self.evaluate(index)
@@ -181,7 +182,7 @@ cdef class Track:
         cdef double dx = self.position[0] - x, dy = self.position[1] - y, dz = self.position[2] - z
         for index in range(here + 1, min(<Py_ssize_t>ahead + 1, self.last) + 1):
             speed = min(speed, self.limits[index])
-        speed = min(speed, 0.85 * left + 0.005, sqrt(2 * SLOWING_MPS2 * left))
+        speed = min(speed, 0.7 * left + 0.002, sqrt(2 * SLOWING_MPS2 * left))
         # A vehicle that lags is waited for, and one that is off the line creeps up to a gap until it is back.
         self.error_m = sqrt(dx * dx + dy * dy + dz * dz)
         speed *= min(max((LAG_STOPS_M - self.error_m) / (LAG_STOPS_M - LAG_SLOWS_M), 0), 1)
@@ -196,9 +197,10 @@ cdef class Track:
         self.evaluate(min(self.progress + self.speed * seconds / SPACING, self.last))
         change = SPEED_GAIN * (self.wanted_speed(x, y, z) - self.speed)
         if self.speed > 0.3 and self.speed * (0.25 + self.speed / (2 * CATCHING_UP_MPS2)) > left:  # a sudden block
-            braking, jerk, change = 1.5 * self.braking, 4 * JERK_MPS3, -3 * SPEED_GAIN * self.speed
+            braking, jerk, change = 1.5 * self.braking, 4 * JERK_MPS3, -2 * SPEED_GAIN * self.speed
         elif before < -CATCHING_UP_MPS2:
             jerk = 4 * JERK_MPS3
+        braking = min(braking, sqrt(jerk * self.speed))  # so that the braking has eased off by the time it stops
         change = min(max(change, -braking), SPEEDING_MPS2) - before
         self.acceleration += min(max(change, -jerk * seconds), jerk * seconds)
         self.progress += max(self.speed + (before / 3 + self.acceleration / 6) * seconds, 0) * seconds / SPACING
@@ -221,36 +223,17 @@ cdef class Track:
         """Where to land if the last `advance` gave the last setpoint, or None if the vehicle would block nothing."""
         cdef double run = self.blind_run(self.speed)
         cdef Py_ssize_t stop = min(<Py_ssize_t>(self.progress + run / SPACING + 0.5), self.last)
-        if not self.in_the_way[stop]:
-            return None
+        cdef double x = self.position[0] + self.tangent[0] * run, y = self.position[1] + self.tangent[1] * run
+        cdef double margin = min(STOP_MARGIN_M, 0.6 * self.least_spare(stop - 10, stop + 10))
+        cdef Py_ssize_t floor = self.floor[stop]
         if stop != self.refuge_for:
-            self.refuge_for = stop
-            self.refuge = self.find_refuge(
-                stop, self.position[0] + self.tangent[0] * run, self.position[1] + self.tangent[1] * run
-            )
+            self.refuge_for, self.refuge = stop, None
+            # The end of the track is already the best place to land.
+            if stop < self.last - BEFORE_GAP and self.refuges.in_the_way(x, y, floor):
+                self.refuge = self.refuges.find(
+                    x, y, floor, atan2(self.tangent[1], self.tangent[0]), self.radius + margin
+                )
         return self.refuge
-
-    cdef object find_refuge(self, Py_ssize_t stop, double x, double y):
-        """The nearest point of the track that is in plain sight. The followers are behind, so ahead is preferred."""
-        cdef Py_ssize_t reach, index
-        cdef double radius = self.radius + min(STOP_MARGIN_M, 0.6 * self.least_spare(stop - 10, stop + 10))
-        for reach in range(1, REFUGE_REACH):
-            for index in (stop + reach, stop - reach // 3 if reach % 3 == 0 else -1):
-                if 0 <= index <= self.last and not self.in_the_way[index] and self.in_sight(stop, x, y, index, radius):
-                    return self.points[index, 0], self.points[index, 1], self.points[index, 2]
-        return None
-
-    cdef bint in_sight(self, Py_ssize_t stop, double x, double y, Py_ssize_t index, double radius):
-        """A line that changes floor is checked on each floor's own half."""
-        cdef Py_ssize_t change = stop, step = 1 if index > stop else -1
-        cdef double to_x = self.points[index, 0], to_y = self.points[index, 1], share
-        while change != index and self.floor[change] == self.floor[stop]:
-            change += step
-        share = <double>(change - stop) / (index - stop)
-        cdef double half_x = x + share * (to_x - x), half_y = y + share * (to_y - y)
-        return (<Clearance>self.walls[self.floor[stop]]).is_clear(x, y, half_x, half_y, radius) and (
-            (<Clearance>self.walls[self.floor[index]]).is_clear(half_x, half_y, to_x, to_y, radius)
-        )
 
 
 cdef inline double _length(const double* vector) noexcept:

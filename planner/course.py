@@ -1,7 +1,8 @@
 """Lays out what the guide flies: the policy's route, smoothed, with its heights and paces, and on to a landing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from params.errors import Refused
 from params.files import Vector
 from params.profile import Profile
 from params.site import Site
+from planner._refuge import Refuges
 from planner._smooth import SPACING_M, nearest_index, smooth
 from planner._track import Track
 from planner.building import Exit
@@ -18,7 +20,7 @@ from planner.router import Route, Router
 
 LEAST_SPARE_M = 0.04  # no course passes a wall by less
 REACTION_S = 0.15  # from the timeout until the brakes bite
-CLEAR_OF_DOOR_M = 0.7
+CLEAR_OF_DOOR_M = 0.6
 CLEAR_OF_EXIT_M = 1.2
 TOWARDS_PEOPLE_MPS = 0.4  # when it must turn back, they need time to give way
 FOLLOWER_POINTS = 50
@@ -46,18 +48,22 @@ class Start:
 class Course:
     track: Track
     exit: Exit | None  # None if it only leads to a place to land
-    exit_point: int  # where on the track the exit is passed
+    exit_point: float = math.inf  # where on the track the exit is passed
+    beyond_m: Floats | None = None  # the rest of a route that is too long to lay in one guide period
 
 
 class Surveyor:
     def __init__(self, router: Router, profile: Profile, site: Site) -> None:
         self.router, self.building, self.profile, self.site = router, router.table.building, profile, site
 
-    def to_exit(self, start: Start, flown_m: Floats = NOWHERE) -> Course:
+    def to_exit(self, start: Start, flown_m: Floats = NOWHERE, horizon_m: float = math.inf) -> Course:
         """`flown_m` [n, xy] is the track so far, where the followers are. Raises Refused without a safe route."""
         route = self.router.route(*start.place, escape=True)
-        via = self._via(route)
         cells = np.column_stack((route.points_m[:, :2], route.floors))
+        if len(cells) * self.router.grid.options.cell_m > 1.5 * horizon_m:
+            laid = round(horizon_m / self.router.grid.options.cell_m)
+            return replace(self._course(start, cells[:laid], flown_m, route.exit, None), beyond_m=route.points_m[laid:])
+        via = self._via(route)
         trail = np.vstack((start.points_m[-1:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
         if (key := (via, self.profile.radius_m)) not in self.router.cache:
             self.router.cache[key] = self._surroundings(via[:3])
@@ -103,23 +109,25 @@ class Surveyor:
             np.column_stack((flat[:, :2], heights)),
             floors,
             np.minimum(paces, limits.speed_mps),
-            self._keep_clear(flat) | _spread(on_stairs, CLEAR_OF_DOOR_M),
+            Refuges(walls, *self._busy_places, self.profile.radius_m),
             walls,
             self.profile.radius_m,
             links.guide_delay_s + links.setpoint_timeout_s + REACTION_S,
             limits.braking_mps2,
         )
         if way_out is None:
-            return Course(track, None, 0)
+            return Course(track, None)
         # It may begin too near a wall, where it was pushed, but must never come back to one.
         tight = track.spare_m < LEAST_SPARE_M
         tight[: max(kept, int(tight.argmin()) + 3)] = False
+        if not via:  # an unfinished course ends on a cell, wherever that lies, and is never flown so far
+            tight[-20:] = False
         if tight.any():
             x, y, _ = track.points_m[np.where(tight, track.spare_m, np.inf).argmin()]
             raise Refused(
                 f"no safe route: the table leads through {x:.1f},{y:.1f}, which is too narrow or not walkable"
             )
-        return Course(track, way_out, exit_point)
+        return Course(track, way_out, exit_point if via else math.inf)
 
     def _heights(self, flat: Floats, start: Start) -> tuple[Floats, Mask]:
         surface, on_stairs = np.empty(len(flat)), np.zeros(len(flat), bool)
@@ -136,18 +144,22 @@ class Surveyor:
         heights[:kept] = start.points_m[:, 2]
         return heights, on_stairs
 
-    def _keep_clear(self, flat: Floats) -> Mask:
-        cache = self.router.table.cache
-        if "keep clear" not in cache:
-            discs = [(*each.position_m[:2], each.floor, CLEAR_OF_EXIT_M) for each in self.building.exits]
-            for door in self.building.doors:
-                centre = door.outline_m.mean(axis=0)
-                half_m = np.abs(door.outline_m - centre).max()
-                discs.append((centre[0], centre[1], door.floor, half_m + CLEAR_OF_DOOR_M))
-            cache["keep clear"] = np.array(discs).T
-        x, y, floor, radius_m = cache["keep clear"]
-        within = ((flat[:, :1] - x) ** 2 + (flat[:, 1:2] - y) ** 2 < radius_m**2) & (flat[:, 2:] == floor)
-        return np.asarray(within.any(axis=1))
+    @cached_property
+    def _busy_places(self) -> tuple[Floats, Floats, Floats]:
+        """The exits, doors, stairs and floors, as Refuges takes them."""
+        building = self.building
+        discs = [[*each.position_m[:2], each.floor, CLEAR_OF_EXIT_M] for each in building.exits]
+        for door in building.doors:
+            xs, ys = door.outline_m.T.tolist()
+            half_m = max(max(xs) - min(xs), max(ys) - min(ys)) / 2
+            discs.append([(min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2, door.floor, half_m + CLEAR_OF_DOOR_M])
+        stairs = []
+        for stair in building.stairs:
+            bottom, top = np.array(stair.bottom_m[:2]), np.array(stair.top_m[:2])
+            upward = (top - bottom) / stair.run_m
+            stairs.append([*(bottom + top) / 2, stair.floor, *upward, stair.run_m / 2, stair.width_m / 2])
+        heights = [floor.height_m + self.site.leading.height_m for floor in building.floors]
+        return np.array(discs, float), np.array(stairs, float).reshape(-1, 7), np.array(heights)
 
 
 def _retraces(ahead_m: Floats, behind_m: Floats) -> Mask:
@@ -155,8 +167,3 @@ def _retraces(ahead_m: Floats, behind_m: Floats) -> Mask:
     ahead_m, behind_m = ahead_m[: 2 * FOLLOWER_POINTS], behind_m[-FOLLOWER_POINTS:-10:3]
     squared = (ahead_m[:, :1] - behind_m[:, 0]) ** 2 + (ahead_m[:, 1:] - behind_m[:, 1]) ** 2
     return np.asarray((squared < 0.8**2).any(axis=1))
-
-
-def _spread(marks: Mask, metres: float) -> Mask:
-    points = round(metres / SPACING_M)
-    return np.convolve(marks, np.ones(2 * points + 1))[points:-points] > 0

@@ -183,8 +183,10 @@ class Grid(Cells):
         halo = self.widened(window, 1)  # a move needs both of its ends
         allowed, inner = self._allowed(floor, halo), _relative(window, halo)
         base = self._base_cost(floor, window)
-        # Without slip nothing can go wrong near a wall, and the route is simply the shortest.
-        risk = np.float32(WALL_RISK * min(1, options.slip / 0.1) / options.pace_mps / WALL_RISK_M**2)
+        # Without slip nothing can go wrong near a wall, and the route is simply the shortest. On coarse cells it is
+        # left to the guide's smoothing to keep away, since a whole cell's detour is far more than it takes.
+        wariness = min(1, options.slip / 0.1) if options.cell_m <= WALL_RISK_M else 0
+        risk = np.float32(WALL_RISK * wariness / options.pace_mps / WALL_RISK_M**2)
         reach_m = options.radius_m + WALL_RISK_M
         for layer, walls in self._layer_walls(floor):
             room, moves = walls.survey(

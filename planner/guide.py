@@ -28,7 +28,8 @@ SETTLE_S = 2.0  # the longest wait for a vehicle to come to rest
 SHORT_OF_BLOCK_M = 0.4
 MAX_WAIT_S = 30.0  # for followers, who may have left by themselves; the battery will not wait
 WAITING_PLACE_M = 8.0  # how far it flies on to wait clear of a door or stair
-URGENT_BACKUPS = 1_000_000  # in one step, while the route ahead is in doubt
+HORIZON_M = 100.0  # in flight a course is laid this far, and laid again half way
+URGENT_BACKUPS = 600_000  # in one step, while the route ahead is in doubt
 BACKGROUND_BACKUPS = 200_000
 # For velocity alone: the gain on the position error, its cap, and how late the vehicle follows a velocity.
 RETURN_GAIN = 1.5
@@ -100,13 +101,16 @@ class TableGuide:
         if self._adrift:
             if self._ending or not self._attach(seconds, (x, y, z), math.hypot(vx, vy, vz)):
                 return Guidance(self._ending or GuideStatus.WAITING, STILL)
-        elif self._in_doubt:
+        elif self._in_doubt or (
+            self._course.beyond_m is not None and self._course.track.progress * SPACING_M > HORIZON_M / 2
+        ):
+            self._in_doubt = True
             self._reconsider()
         elif self._repairing:
             self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
 
         course, track = self._course, self._course.track
-        self._led_out |= course.exit is not None and course.exit_point <= track.progress
+        self._led_out |= course.exit_point <= track.progress
         pausing = self._in_doubt or self._waits_for_followers(seconds)
         self._aim(pausing)
         position, velocity, acceleration = track.advance(seconds, x, y, z)
@@ -150,7 +154,7 @@ class TableGuide:
         """Repairs a slice of the table, and as soon as it can, joins a new course onto the one being flown."""
         assert self._course
         course, track = self._course, self._course.track
-        if track.speed < 0.02:
+        if track.speed < 0.005:
             first = last = round(track.progress)
         else:
             first, last = max(int(track.progress) - 2, 0), track.easy_stop
@@ -174,7 +178,7 @@ class TableGuide:
             self._course = self._surveyor.to_landing(start, trail_m)
         else:
             try:
-                self._course, self.reason = self._surveyor.to_exit(start, trail_m), ""
+                self._course, self.reason = self._surveyor.to_exit(start, trail_m, HORIZON_M), ""
             except Refused as refusal:
                 self._course, self.reason = self._surveyor.to_landing(start, trail_m), str(refusal)
         self._in_doubt, self._safe_point, self._stop_point, self._settling_s = False, math.inf, None, 0.0
@@ -198,7 +202,7 @@ class TableGuide:
         elif self._stop_point is None:
             self._stop_point = stop = track.easy_stop
             if not self._in_doubt:  # followers may take a while, so wait where they can get by
-                self._stop_point += int(track.keep_clear[stop : stop + round(WAITING_PLACE_M / SPACING_M)].argmin())
+                self._stop_point = track.first_out_of_the_way(stop, stop + round(WAITING_PLACE_M / SPACING_M))
         end = len(track.floors) - 1 if self._stop_point is None else self._stop_point
         track.goal = min(end, self._safe_point)
 
@@ -260,5 +264,7 @@ class TableGuide:
         """Rows of x, y and z, about 0.1 m apart, from the reference to the place to land."""
         if self._course is None:
             return np.empty((0, 3))
-        track = self._course.track
-        return track.points_m[int(track.progress) : max(int(min(len(track.floors), self._safe_point)), 0) + 1].copy()
+        track, beyond_m = self._course.track, self._course.beyond_m
+        if self._safe_point < math.inf:
+            return track.points_m[int(track.progress) : max(int(self._safe_point), 0) + 1].copy()
+        return np.vstack([track.points_m[int(track.progress) :], *([] if beyond_m is None else [beyond_m])])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planner._clearance import Clearance
+from planner._refuge import PASSAGE_M
 from planner._sweep import CUT_OFF, EXIT, Sweeper, follow, steps_to
 from planner.building import Building
 from planner.grid import MOVES
@@ -13,7 +14,6 @@ from planner.raster import Floats, Tiling, distance_to
 
 CELL_M = 0.1
 HALF_CELLS = 50  # the search reaches 5 m each way
-PASSAGE_M = 1.4
 ROOM_TO_LAND_M = 0.25  # beyond the vehicle's radius
 FROM_EXIT_M = 1.8
 FROM_DOOR_M = 1.2
@@ -39,11 +39,11 @@ class Surroundings:
         self.moves, self.offsets = moves.astype(np.uint16), [across + side * up for across, up, _ in MOVES]
 
         cost = (1 + 40 * np.maximum(radius_m + 0.3 - room, 0) ** 2).astype(np.float32)
-        effort, self.policy = np.zeros(side * side), np.full(side * side, CUT_OFF, np.uint8)
+        effort, self.policy = np.full(side * side, np.inf), np.full(side * side, CUT_OFF, np.uint8)
         self.policy[side * side // 2] = EXIT
         lengths = [CELL_M * math.hypot(*move) for move in MOVES]
         sweeper = Sweeper(self.moves, cost, self.offsets, lengths, 0, CELL_M, effort, self.policy)
-        sweeper.restart(0)
+        sweeper.restart([side * side // 2])
         sweeper.run(2**40)
 
         self.cells = np.flatnonzero(effort < np.inf)

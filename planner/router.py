@@ -18,7 +18,7 @@ from planner.table import Table
 
 MAX_ZONES = 5000
 REJOIN_M = 1.5  # how far a point that is in no free cell may be from one
-FELT_BELOW_STEPS = 30  # slips carry a change a little way towards the exit, fading by a factor of ten or more a step
+DRAFT_CELLS = 80_000  # about what an exact repair does in half a guide period
 WIDE_M = 3.0
 ALL_THE_WORK = 2**62
 
@@ -43,7 +43,8 @@ class Router:
         self.closed_exits: set[str] = set()
         self.cache: dict[Any, Any] = table.cache  # for what is derived from the present walls
         self._sweeper: Sweeper | None = None
-        self._kept_below: float | None = None  # set while a change has yet to reach the values
+        self._goals: set[int] = set()
+        self._changes: list[NDArray[np.intp]] = []  # cells that the sweeper has yet to hear of
 
     def mark(self, key: Hashable, floor: int, outline_m: Floats, seconds_per_m: float = math.inf) -> None:
         """Blocks an area, or with `seconds_per_m` makes it cost more. It replaces an earlier one of the same key."""
@@ -69,7 +70,7 @@ class Router:
         if isinstance(part, Exit):
             self._own()
             self.closed_exits.add(part.name)
-            self._changed(math.inf)
+            self._changed(np.empty(0, np.intp))
         elif isinstance(part, Area):
             self._rezone(part.name, [Zone(part.floor, part.outline_m)])
         else:
@@ -84,7 +85,7 @@ class Router:
             self._rezone(key, [])
         elif key in self.closed_exits:
             self.closed_exits.remove(str(key))
-            self._changed(math.inf)
+            self._changed(np.empty(0, np.intp))
         else:
             return False
         return True
@@ -93,12 +94,12 @@ class Router:
         if self._sweeper is not None:
             return
         options = self.table.options
-        self.values, self.policy = self.values.copy(), self.policy.copy()
         if options.method == "sweep":
-            self.grid = self.grid.copy()
+            self._goals = set(self._exits())
+            self.grid, self.values, self.policy = self.grid.copy(), self.values.copy(), self.policy.copy()
         else:  # a learned table is solved afresh
             self.grid = Grid(self.table.building, options.model_copy(update={"method": "sweep"}))
-            self._kept_below = 0
+            self.values, self.policy = np.full(len(self.values), np.inf), self.grid.blank_policy([])
         self._sweeper = self.grid.sweeper(self.values, self.policy)
 
     def _rezone(self, key: Hashable, zones: list[Zone]) -> None:
@@ -108,25 +109,39 @@ class Router:
             self.zones[key] = zones
         everything, levels = [zone for each in self.zones.values() for zone in each], self.table.building.levels
         for zone in changed:
-            window = self.grid.widened(self.grid.rezone(everything, zone), 1)
-            nearby = self.values.reshape(self.grid.shape)[zone.floor * levels : (zone.floor + 1) * levels, *window]
-            self._changed(nearby.min(initial=math.inf) - FELT_BELOW_STEPS * self.grid.step_s)
+            rows, columns = self.grid.rezone(everything, zone)
+            # The floors above and below are joined to this one on its stairs.
+            layers = slice(max(zone.floor * levels - 1, 0), min((zone.floor + 1) * levels + 1, self.grid.shape[0]))
+            self._changed(np.ravel_multi_index(tuple(np.ogrid[layers, rows, columns]), self.grid.shape).ravel())
 
-    def _changed(self, kept_below: float) -> None:
+    def _changed(self, cells: NDArray[np.intp]) -> None:
         self.cache = {}
-        self._kept_below = kept_below if self._kept_below is None else min(kept_below, self._kept_below)
+        self._changes.append(cells)
 
     def repair(self, backups: int = ALL_THE_WORK, near: tuple[float, float, int] | None = None) -> bool:
-        """Works for about so many backups. Returns whether all is repaired, or with `near` the route from there."""
-        if self._sweeper is None:
+        """Works for about so many backups. Returns whether all is repaired, or with `near` the route from there.
+
+        When a change is vast, that route is drafted first, and the exact repair is left to later calls.
+        """
+        sweeper = self._sweeper
+        if sweeper is None:
             return True
-        if self._kept_below is not None:
-            goals, old_goals = sorted(self._exits()), np.flatnonzero(self.policy == EXIT).tolist()
-            self.policy[old_goals] = CUT_OFF
-            self.policy[goals] = EXIT
-            self._sweeper.restart(self._kept_below if goals == old_goals else 0)
-            self._kept_below = None
-        return self._sweeper.run(backups, -1 if near is None else next(self._cells_in_sight(*near, escape=True), -1))
+        if self._changes:
+            goals = set(self._exits())
+            self.policy[list(self._goals)] = CUT_OFF
+            self.policy[list(goals)] = EXIT
+            changed = np.concatenate([*self._changes, np.array(sorted(goals ^ self._goals), np.intp)])
+            sweeper.drafting = sweeper.restart(changed) > DRAFT_CELLS
+            self._goals, self._changes = goals, []
+        cell = -1 if near is None else next(self._cells_in_sight(*near, escape=True), -1)
+        if sweeper.drafting and cell >= 0:
+            if not sweeper.run(backups, cell):
+                return False
+            if follow(self.policy, self.grid.moves, self.grid.offsets, cell)[-1] in self._goals:
+                return True
+        if sweeper.drafting:
+            sweeper.restart([])
+        return sweeper.run(backups, cell)
 
     def _exits(self) -> dict[int, Exit]:
         if "exits" not in self.cache:

@@ -136,9 +136,9 @@ class Table(Plan):
 
 def solve(grid: Grid, goals: list[int], progress: Callable[[float], None] | None = None) -> Table:
     """The `sweep` method."""
-    policy, values = grid.blank_policy(goals), np.zeros(len(grid.cost))
+    policy, values = grid.blank_policy(goals), np.full(len(grid.cost), np.inf)
     sweeper = grid.sweeper(values, policy)
-    sweeper.restart(0)
+    sweeper.restart(goals)
     while not sweeper.run(SLICE_BACKUPS):
         if progress:
             progress(sweeper.reached / int(np.count_nonzero(grid.moves)))
