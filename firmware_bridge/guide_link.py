@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 
 from firmware_bridge.autopilot_status import charge_of
+from firmware_bridge.briefing import Briefing, MapGuide
 from firmware_bridge.frames import to_building, to_ned
 from firmware_bridge.messages import (
     AUTOPILOT,
@@ -39,19 +40,31 @@ _ZERO = (0.0, 0.0, 0.0)
 class GuideLink:
     """Leads one flight. Call `step` whenever bytes arrive, and at `next_step_s` at the latest.
 
-    `on_command` answers the station's commands to the guide with a MAV_RESULT.
+    `on_command` answers the station's commands to the guide with a MAV_RESULT. A guide with a map has a `briefing`,
+    which tells the ground its route and, unless `on_command` is given, takes the station's blocks. If `guide` only
+    wraps the one with the map, give that as `inner`.
     """
 
     def __init__(
-        self, guide: Guide, profile: Profile, site: Site, on_command: Callable[[Message], int] | None = None
+        self,
+        guide: Guide,
+        profile: Profile,
+        site: Site,
+        on_command: Callable[[Message], int] | None = None,
+        *,
+        inner: Guide | None = None,
     ) -> None:
-        self._guide, self._battery, self._links, self._on_command = guide, profile.battery, site.links, on_command
+        self._guide, self._battery, self._links = guide, profile.battery, site.links
         self.outbox = Outbox(*site.links.guide_id)
+        inner = inner or guide
+        self.briefing = Briefing(inner, self.outbox) if isinstance(inner, MapGuide) else None
+        self._on_command = on_command or (self.briefing.obey if self.briefing else None)
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
         self._position_s, self._clock_offset = -math.inf, math.inf
         self._charge = math.nan
         self._planned_from: Vector | None = None
+        self._planned_edits = 0
         self.route_s = 0.0  # how long the flight should take
         self._landing: Request | None = None
         self._steps = 0
@@ -77,6 +90,8 @@ class GuideLink:
             self.next_step_s = max(self.next_step_s + GUIDE_PERIOD_S, now_s + GUIDE_PERIOD_S / 2) - 1e-9
             self._lead(now_s)
             self._requests.poll(now_s)
+            if self.briefing:
+                self.briefing.step(now_s)
             if self._steps % 20 == 0:
                 self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, self.status or 0)
             self._steps += 1
@@ -130,9 +145,10 @@ class GuideLink:
             self.land()
 
     def _plan(self) -> None:
-        before = str(self.refusal)
-        if self._planned_from is None or math.dist(self._planned_from, self._position) > MOVED_M:
-            self._planned_from, self.refusal = self._position, None
+        before, edits = str(self.refusal), self.briefing.edits if self.briefing else 0
+        moved = self._planned_from is None or math.dist(self._planned_from, self._position) > MOVED_M
+        if moved or edits != self._planned_edits:
+            self._planned_from, self._planned_edits, self.refusal = self._position, edits, None
             try:
                 self.route_s = self._guide.prepare(self._position) + TAKE_OFF_AND_LANDING_S
             except (Refused, BadInput) as refusal:

@@ -224,7 +224,8 @@ class Flight:
         return "evacuated" if self._passed_exit and self._guide_verdict else "landed"
 
     def _outcome_before_start(self) -> Outcome | None:
-        if self.guide_link.refusal or self.guide_link.status is GuideStatus.NO_ROUTE:
+        may_clear = self._watcher and self.guide_link.route_s  # the operator's own block has cut the start off
+        if (self.guide_link.refusal and not may_clear) or self.guide_link.status is GuideStatus.NO_ROUTE:
             return "no_route"
         if self.time_s > START_PATIENCE_S and not (self._watcher and self.companion.state is not State.CHECKING):
             raise Refused(f"unfit to fly: {(self.companion.problems or [self._reason()])[0]}")

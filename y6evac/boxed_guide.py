@@ -12,10 +12,10 @@ class BoxedGuide:
     """`route` gives the points that `guide` has just planned."""
 
     def __init__(self, guide: Guide, route: Callable[[], Iterable[Iterable[float]]], site: Site) -> None:
-        self._guide, self._route, self._box = guide, route, site.box
+        self.inner, self._route, self._box = guide, route, site.box
 
     def prepare(self, start_m: Vector) -> float:
-        seconds = self._guide.prepare(start_m)
+        seconds = self.inner.prepare(start_m)
         for x, y, z in self._route():
             if not all(
                 low <= at <= high for low, at, high in zip(self._box.low_m, (x, y, z), self._box.high_m, strict=True)
@@ -24,4 +24,4 @@ class BoxedGuide:
         return seconds
 
     def step(self, time_s: float, position_m: Vector, velocity_mps: Vector, following: bool) -> Guidance:
-        return self._guide.step(time_s, position_m, velocity_mps, following)
+        return self.inner.step(time_s, position_m, velocity_mps, following)

@@ -11,9 +11,9 @@ from y6evac.commands.site_options import GroundOption, LevelOption, LinkOption, 
 
 if TYPE_CHECKING:
     from firmware_bridge.drivers.ground import Flight
-    from params.guidance import Guide
     from params.profile import Profile
     from params.site import Site
+    from y6evac.boxed_guide import BoxedGuide
 
 TableArgument = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="A table saved by train.")]
 HoverOption = Annotated[bool, typer.Option("--hover", help="Take off, hover for 10 s and land.")]
@@ -42,7 +42,9 @@ def onboard(
     finish(report._asdict(), "\n".join(["Stopped.", *(f"Log: {path}" for path in report.logs)]), as_json=as_json)
 
 
-def _choose(table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site") -> tuple["Guide", bytes]:
+def _choose(
+    table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site"
+) -> tuple["BoxedGuide", bytes]:
     """The guide, and its plan for the log."""
     from planner import patterns
     from y6evac.boxed_guide import BoxedGuide
@@ -90,7 +92,8 @@ def guide(
     vehicle, settings = load_profile(profile), site_with(site, companion=companion)
     leader, _ = _choose(table, hover, square, vehicle, settings)
     with open_ground(settings.links.companion, site_signer(settings, Role.GROUND)) as link:
-        flight = run_guide(GuideLink(leader, vehicle, settings), settings, link, arm_within_s=wait if arm else None)
+        guide_link = GuideLink(leader, vehicle, settings, inner=leader.inner)
+        flight = run_guide(guide_link, settings, link, arm_within_s=wait if arm else None)
     _conclude(flight, [], evacuates=table is not None, as_json=as_json)
 
 
@@ -121,6 +124,6 @@ def fly(
     require_flight_box(settings)
     leader, plan = _choose(table, hover, square, vehicle, settings)
     with OnboardChild(vehicle, settings, out, plan) as child:
-        guide_link = GuideLink(leader, vehicle, settings)
+        guide_link = GuideLink(leader, vehicle, settings, inner=leader.inner)
         flight = run_guide(guide_link, settings, child.link, arm_within_s=wait if arm else None, watch=child.watch)
     _conclude(flight, child.logs, evacuates=table is not None, as_json=as_json)
