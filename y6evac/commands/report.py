@@ -10,20 +10,45 @@ from y6evac.commands.common import JsonOption, finish
 
 
 def report(
-    source: Annotated[Path, typer.Argument(metavar="TABLE", help="A table saved by train.")],
+    source: Annotated[Path, typer.Argument(metavar="LOG|TABLE", help="A flight's .tlog, or a table saved by train.")],
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="PAGE.html", help="Default: the same name, ending in .html."),
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="PAGE.html",
+            help="Default: the same name, ending in .html. A name ending in .csv exports a log's figures instead.",
+        ),
     ] = None,
+    table: Annotated[Path | None, typer.Option(help="The table that was flown, for a log that has no plan.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write one self-contained HTML page about a table."""
+    """Write one self-contained HTML page about a flight or a table."""
     from planner.table import load_table
     from y6evac.table_report import table_page
 
-    table = load_table(source)
     output = output or source.with_suffix(".html")
     if output.exists() and output.samefile(source):
         raise BadInput(f"{output} is what the report is about: give another name to -o")
-    table_page(table).save(output)
+    if source.suffix.lower() == ".tlog":
+        _report_flight(source, table, output, as_json=as_json)
+        return
+    if output.suffix.lower() == ".csv":
+        raise BadInput(f"{source}: only a flight log, ending in .tlog, exports to CSV")
+    table_page(load_table(source)).save(output)
     finish({"page": str(output)}, f"Saved as {output}.", as_json=as_json)
+
+
+def _report_flight(source: Path, table: Path | None, output: Path, *, as_json: bool) -> None:
+    from params.files import write_text
+    from y6evac.flight_report import flight_page
+    from y6evac.past_flight import open_flight
+
+    flight = open_flight(source, table)
+    if output.suffix.lower() == ".csv":
+        write_text(output, flight.csv())
+    else:
+        flight_page(flight).save(output)
+    outcome, reason = flight.outcome
+    result = {"page": str(output), "outcome": outcome, "reason": reason, "cut_short": flight.is_cut_short}
+    finish(result, f"Saved as {output}.", as_json=as_json)
