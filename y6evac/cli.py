@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, flight, logs, many_flights, plan, pose, report, sim, vehicle
+from y6evac.commands import fire, flight, logs, many_flights, plan, pose, report, sim, station, vehicle
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -44,6 +44,8 @@ app.command()(logs.fit)
 app.command()(vehicle.fetch_logs)
 
 # Watching
+app.command()(station.station)
+app.command()(station.monitor)
 
 # Fire
 app.add_typer(fire.app, name="fire")

@@ -1,0 +1,63 @@
+"""A flight that is going on: what is heard over a link, and the commands that go back."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from firmware_bridge.briefing import EDIT_MAP, Edit
+from firmware_bridge.links import Link
+from firmware_bridge.messages import mavlink
+from firmware_bridge.operator import Operator
+from firmware_bridge.requests import Request
+from firmware_bridge.telemetry import Telemetry
+
+HEARTBEAT_S = 0.5
+SHOWN_ORDERS = 2
+
+
+class Order(NamedTuple):
+    name: str
+    request: Request
+    given_s: float
+
+    @property
+    def answer(self) -> str:
+        if self.request.accepted:
+            return "acknowledged"
+        if not self.request.finished:
+            return "sending"
+        if self.request.result is not None:
+            return "refused"
+        return "no answer" if self.request.sent == self.request.tries else "replaced"
+
+
+class Live:
+    """The flight needs nothing from it: it sends only a heartbeat, to be told the news, and what the operator asks."""
+
+    def __init__(self, link: Link, telemetry: Telemetry) -> None:
+        self.link, self.telemetry = link, telemetry
+        self.operator = Operator(telemetry.site)
+        self.orders: list[Order] = []
+        self._began_s, self._greeted_s = time.monotonic(), -math.inf
+
+    @property
+    def now_s(self) -> float:
+        return time.monotonic() - self._began_s
+
+    def exchange(self) -> None:
+        heard, now_s = self.link.read(), self.now_s
+        if now_s - self._greeted_s > HEARTBEAT_S:
+            self._greeted_s = now_s
+            self.operator.outbox.heartbeat(mavlink.MAV_TYPE_GCS, 0)
+        sent = self.operator.step(now_s, heard)
+        self.link.write(sent)
+        self.telemetry.hear(now_s, heard + sent)
+
+    def order(self, name: str, ask: Callable[[], Request]) -> None:
+        self.orders = [Order(name, ask(), self.now_s), *self.orders][:SHOWN_ORDERS]
+        self.exchange()
+
+    def edit(self, name: str, edit: Edit, *parameters: float) -> None:
+        guide = self.telemetry.site.links.guide_id
+        self.order(name, lambda: self.operator.command(guide, EDIT_MAP, edit, *parameters))
