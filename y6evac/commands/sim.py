@@ -94,6 +94,7 @@ def sim(
     world: WorldOption = None,
     seed: SeedOption = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the log, the truth and a picture here.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Fly in real time, from the station in the browser.")] = False,
     serve: ServeOption = None,
     wiped: WipedOption = False,
     resolution: ResolutionOption = None,
@@ -117,17 +118,22 @@ def sim(
     evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
     if fire := fires and BuildingFire(evacuation, map(parse_fire, fires), fire_cycle):
         evacuation.scenarios.append(fire)
+    if serve and watch:
+        raise BadInput("give either --serve or --watch; with --serve, run 'y6evac station' beside the companion")
     if serve:
         serve_flight(evacuation, serve, out, wiped=wiped, as_json=as_json)
         return
     if wiped:
         raise BadInput("--wiped goes with --serve")
 
-    with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
-        result = evacuation.flight(log_file).run(until=lambda flight: report(flight.share_done))
-    if out:
-        write_text(out / "truth.csv", result.truth_csv())
-        _draw(result, plan, out / "flight.png")
+    if watch:
+        from y6evac.station.watch import watching
+    with watching(plan, setup.profile, setup.site) if watch else nullcontext() as watcher:
+        with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
+            result = evacuation.flight(log_file, watcher=watcher).run(until=lambda flight: report(flight.share_done))
+        if out:
+            write_text(out / "truth.csv", result.truth_csv())
+            _draw(result, plan, out / "flight.png")
     figures = result.figures() | {"start": evacuation.start_m} | ({"fire_s": fire.ignites_s} if fire else {})
     summary = _summary(result) + (f"\nSaved in {out}." if out else "")
     finish(figures, summary, as_json=as_json, ok=result.outcome == "evacuated")
