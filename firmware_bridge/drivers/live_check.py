@@ -1,5 +1,6 @@
 """Runs the companion's own checks on a live vehicle, with no ground link, so that nothing can ask it to arm."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from firmware_bridge.companion import Companion
 from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.onboard import Driver
 from firmware_bridge.ground_ops.session import Session
+from firmware_bridge.link_test import LEAST_RATE_HZ, STATE_STREAMS
 from firmware_bridge.links import Link, Router
 from firmware_bridge.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlink
 from firmware_bridge.pose_feed import LEAST_INTERVAL_S
@@ -41,7 +43,7 @@ DOWN_BYTES_PER_S, UP_BYTES_PER_S = _bytes_per_s(STREAM_INTERVALS_S), _bytes_per_
 
 
 class LinkFigures(NamedTuple):
-    state_hz: float  # of the slowest state stream
+    state_hz: float  # of the slowest state stream that runs
     round_trip_ms: float | None
     late_ticks: int  # in the last second
     received_bytes_per_s: int
@@ -62,6 +64,13 @@ def baud_problem(link: Link) -> str:
     if link.address.is_network or needed <= MAX_LINK_USE * baud / BITS_PER_BYTE:
         return ""
     return f"{baud:,} baud carries {baud // BITS_PER_BYTE:,} bytes a second and a flight needs {needed:,}: use 921600"
+
+
+def _is_choked(companion: Companion) -> bool:
+    """The position stream proves nothing while it is silent, because it waits for the estimator."""
+    rates_hz = dict(zip(STATE_STREAMS, companion.link.rates_hz, strict=True))
+    rates_hz["LOCAL_POSITION_NED"] = rates_hz["LOCAL_POSITION_NED"] or math.inf
+    return min(rates_hz.values()) < LEAST_RATE_HZ
 
 
 def check_vehicle(
@@ -88,7 +97,7 @@ def check_vehicle(
         if companion.status.armed:
             raise Refused("the vehicle has been armed")
         no_pose = companion.feed and companion.feed.accepted_s < 0
-        if now_s > SETTLE_S and (companion.preflight.parameters.findings or companion.link.is_slow or no_pose):
+        if now_s > SETTLE_S and (companion.preflight.parameters.findings or _is_choked(companion) or no_pose):
             break
 
     now_s, test, address = driver.now_s, companion.link, session.link.address
@@ -99,11 +108,13 @@ def check_vehicle(
     standing = [text for text, said_s in objections.items() if now_s - said_s < OBJECTION_S and companion.problems]
     calibrations = [text for text in standing if "calib" in text.lower()]
     listed = {"", *map(str, findings), *calibrations}
+    if test.is_slow and not _is_choked(companion):
+        listed.add(test.problem(now_s))  # it would blame the baud rate for the estimator's silence
     problems = [each for each in dict.fromkeys([*problems, *companion.problems, *standing]) if each not in listed]
-    if test.is_slow:  # an answer that was lost on the way looks like a parameter that is absent
+    if _is_choked(companion):  # an answer that was lost on the way looks like a parameter that is absent
         findings = [finding for finding in findings if finding.param in companion.preflight.parameters.values]
     figures = LinkFigures(
-        round(min(test.rates_hz), 1),
+        round(min(filter(None, test.rates_hz), default=0), 1),
         round(1000 * test.round_trip_s, 1) if test.round_trip_s < 1000 else None,
         test.late_ticks,
         round(driver.received_bytes / now_s),

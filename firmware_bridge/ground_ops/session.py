@@ -20,7 +20,7 @@ class Session:
         self.link = link
         self.outbox = Outbox(*TOOL)
         self._requests, self._parser = Requests(self.outbox), Parser()
-        self._greeted_s = -math.inf
+        self._greeted_s = self.heard_s = -math.inf
         self.heartbeat: Message = None
         self.last_text = ""
         self.companion_is_running = False
@@ -45,7 +45,7 @@ class Session:
             if component != AUTOPILOT[1]:
                 continue
             if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
-                self.heartbeat = message
+                self.heartbeat, self.heard_s = message, now_s
             elif message_id == mavlink.MAVLINK_MSG_ID_STATUSTEXT:
                 self.last_text = message.text
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:

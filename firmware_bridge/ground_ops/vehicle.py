@@ -1,8 +1,10 @@
 """Parameters, files and logs through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
 
 import contextlib
+import functools
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -39,16 +41,26 @@ def _transfer(start: Callable[[Callable[..., None]], None], what: str, on_progre
 class Vehicle:
     def __init__(self, system: Any, session: Session) -> None:
         self._session = session
-        self._param, self._ftp, self._logs, self._action = Param(system), Ftp(system), LogFiles(system), Action(system)
+        self._system = system
+        self._param, self._ftp, self._action = Param(system), Ftp(system), Action(system)
         self._whole_numbers: set[str] = set()
 
     def _require_disarmed(self) -> None:
         if self._session.armed:
             raise Refused("the vehicle has been armed: land and disarm it first")
 
+    def _all_parameters(self) -> Any:
+        """MAVSDK would wait for ever, deaf to Ctrl-C, for an autopilot that falls silent in the middle of its list."""
+        answer: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=lambda: answer.put(self._param.get_all_params()), daemon=True).start()
+        while time.monotonic() - self._session.heard_s < CONNECT_S:
+            with contextlib.suppress(queue.Empty):
+                return answer.get(timeout=0.5)
+        raise Refused(self._session.link.silence())
+
     def parameters(self) -> dict[str, float]:
         for _ in range(3):  # the list is empty if it changed while it was read, as it does just after a boot
-            found = self._param.get_all_params()
+            found = self._all_parameters()
             if found.int_params:
                 self._whole_numbers = {each.name for each in found.int_params}
                 return {each.name: float(each.value) for each in (*found.int_params, *found.float_params)}
@@ -95,6 +107,13 @@ class Vehicle:
         self._require_disarmed()
         with contextlib.suppress(MavsdkError):  # its answer may be lost as it goes down; the caller checks the uptime
             self._action.reboot()
+
+    @functools.cached_property
+    def _logs(self) -> Any:
+        """Merely making this plugin sends a log request, which crashes an ArduPilot whose logging is off."""
+        if not self._param.get_param_int("LOG_BACKEND_TYPE"):
+            raise Refused("the autopilot keeps no logs: LOG_BACKEND_TYPE is 0")
+        return LogFiles(self._system)
 
     def logs(self) -> dict[int, Any]:
         """The autopilot's own logs by number, each with its `date` and `size_bytes`."""
