@@ -95,7 +95,7 @@ class Sitl:
         # Every link goes out from SITL, so that it listens on none even where a namespace is not permitted.
         serials = dict.fromkeys(range(9), "none") | {int(companion_port == 0): "tcpclient:127.0.0.1:{console}"}
         serials[companion_port] = "tcpclient:127.0.0.1:{companion}"
-        arguments = ["--model", "JSON:127.0.0.1", "--wipe", "--defaults", "defaults.parm"]
+        arguments = ["--model", "JSON:127.0.0.1", "--defaults", "defaults.parm"]
         arguments += ["--home", "{},{},0,0".format(*ORIGIN_DEGREES), "--sim-port-out", "{physics}"]
         arguments += ["--rc-in-port", "{receiver}", *(f"--serial{port}={link}" for port, link in serials.items())]
         ours, theirs = socket.socketpair()
