@@ -1,5 +1,5 @@
 # A 6 x 6 m motion-capture room, with its origin in the middle. Its walls are virtual: tape them on the floor.
-# A wall with one door divides it. Start at -1.5,-1.5, behind the wall from the exit.
+# A wall with one door divides it. Start at -1.5,-1.8, behind the wall from the exit.
 format: 1
 name: mocap room
 floors:

@@ -9,7 +9,7 @@ from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.process import Keyboard, console, on_stop_signal
 from firmware_bridge.guide_link import GuideLink
 from firmware_bridge.links import Link, wait
-from firmware_bridge.messages import COMPANION
+from firmware_bridge.messages import AUTOPILOT, COMPANION, Parser
 from firmware_bridge.operator import Operator
 from firmware_bridge.requests import Request
 from firmware_bridge.supervisor import COMING_DOWN, State
@@ -17,7 +17,7 @@ from params.errors import Refused
 from params.guidance import GuideStatus
 from params.site import Site
 
-COMPANION_GONE_S = 10.0
+GONE_S = 10.0  # by then the vehicle has landed by itself
 START_AGAIN_S = 1.0
 WORDS = "fly, hold, resume or land"
 _COMING_DOWN = tuple(f"{state.label}: " for state in (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.PILOT))
@@ -32,10 +32,11 @@ class Flight(NamedTuple):
 class GroundDriver:
     def __init__(self, guide: GuideLink, site: Site, link: Link, say: Callable[[str], None]) -> None:
         self._guide, self._link, self._say = guide, link, say
-        self._operator, self._narrator = Operator(site), Narrator()
+        self._operator, self._narrator = Operator(site), Narrator(say)
         self._asked: dict[str, Request] = {}
         self._stop_reason = ""
-        self._heard_s = self._offered_s = -math.inf
+        self._parser = Parser()
+        self._heard_s = self._autopilot_heard_s = self._offered_s = -math.inf
         self._last_words = self._why_down = ""
         self._outcome = "landed"
 
@@ -54,10 +55,11 @@ class GroundDriver:
     def _exchange(self, now_s: float) -> None:
         guide, received = self._guide, self._link.read()
         self._link.write(guide.step(now_s, received) + self._operator.step(now_s, received))
-        if received:
+        for _, system, component, _ in self._parser.frames(received):
             self._heard_s = now_s
+            if (system, component) == AUTOPILOT:
+                self._autopilot_heard_s = now_s
         for sender, text in self._narrator.hear(received):
-            self._say(text if sender == COMPANION else f"ArduPilot: {text}")
             if sender == COMPANION:
                 self._last_words = text
                 if text.startswith(_COMING_DOWN) and not self._why_down:
@@ -104,8 +106,8 @@ class GroundDriver:
                 flying_since_s = min(flying_since_s, now_s)
                 if self._stop_reason:
                     guide.land()
-                if silent_s > COMPANION_GONE_S:
-                    reason = "the companion has fallen silent; the vehicle lands by itself"
+                if max(silent_s, now_s - self._autopilot_heard_s) > GONE_S:
+                    reason = f"the {'companion' if silent_s > 3 else 'autopilot'} has fallen silent"
                     return Flight("link_lost", reason, now_s - flying_since_s)
             elif self._stop_reason or silent_s == math.inf:
                 if "fly" not in self._asked:  # or else it may be arming, and must be landed

@@ -85,14 +85,12 @@ def check_vehicle(
         raise Refused("a companion is already running on this vehicle, and makes the same checks: stop it first")
     if session.autopilot != AUTOPILOT:
         raise Refused(f"the autopilot is system {session.autopilot[0]}, and must be system 1: run 'y6evac setup'")
-    companion, narrator = Companion(profile, site), Narrator()
+    companion, narrator = Companion(profile, site), Narrator(waiting)
     driver = Driver(companion, session.link, Router([]), poses)
     objections: dict[str, float] = {}
     while companion.state is not State.READY and (now_s := driver.now_s) < patience_s:
         for sender, text in narrator.hear(driver.step()):
-            if sender != AUTOPILOT:
-                waiting(text)
-            elif text.startswith("PreArm:"):
+            if sender == AUTOPILOT and text.startswith("PreArm:"):
                 objections[text] = now_s
         if companion.status.armed:
             raise Refused("the vehicle has been armed")

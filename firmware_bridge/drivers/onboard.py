@@ -83,7 +83,7 @@ class Onboard:
         self._profile, self._site, self._plan = profile, site, plan
         self._autopilot, self._ground, self._poses = autopilot, ground, poses
         self._signer = next((link.signer for link in (*ground.links, autopilot) if link.signer), None)
-        self._narrator, self._notices = Narrator(), Outbox(*COMPANION)
+        self._notices = Outbox(*COMPANION)
         self._noticed: dict[str, tuple[str, float]] = {}
         self._stop_reason = ""
         self.logs: list[Path] = []
@@ -118,11 +118,10 @@ class Onboard:
         self, driver: Driver, file: LogFile, say: Callable[[str], None], systemd: Systemd, is_wanted: Callable[[], bool]
     ) -> bool:
         """Runs until it is time for a new log or to stop. Returns whether the log is worth keeping."""
-        companion = driver.companion
+        companion, narrator = driver.companion, Narrator(say)
         chores_s, has_flown, landing = 0.0, False, False
         while True:
-            for line in self._narrator.lines(driver.step()):
-                say(line)
+            narrator.hear(driver.step())
             if self._stop_reason and not landing:
                 landing = True
                 companion.land(f"asked by {self._stop_reason}")
