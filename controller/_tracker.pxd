@@ -26,6 +26,7 @@ cdef class Tracker:
     cdef State reported  # by the autopilot
     cdef State state  # its attitude and rates, with the estimator's position and velocity
     cdef Vec gyro
+    cdef Vec lasting_miss
     cdef double fix_noise, fix_yaw_noise
     cdef bint has_own_fixes
     cdef Wrench sent[REMEMBERED]

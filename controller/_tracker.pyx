@@ -8,12 +8,13 @@ from libc.math cimport M_PI
 
 from controller._algebra cimport (
     add, add_scaled, axes_of, blend, capped_level, clamp, compose, larger, norm, over, scale, small_turn, smaller, sub,
-    tuple_of, upright_attitude, vec, vec_of, yaw_of,
+    toward, tuple_of, upright_attitude, vec, vec_of, yaw_of,
 )
 from controller._records cimport wrench_toward
 from controller._se3 cimport Demand
 
 cdef double LOST_M = 0.25  # an estimate this far from a pose that EKF3 agrees with starts again from EKF3's
+cdef double MISS_SHARE = 0.15  # averages over about a dozen poses
 cdef double REPORTED_FIX_S = 0.024
 cdef double RUNDOWN_S = 0.25  # from touchdown to idle
 
@@ -49,11 +50,13 @@ cdef class Tracker:
             self.watch.update(&self.state, self.descending, dt)
         else:
             self.watch.reset()
-            self.rundown = 1
+            self.rundown, self.lasting_miss = 1, vec(0, 0, 0)
 
     cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil:
         cdef Fix fix = Fix(position, yaw, age, vec(self.fix_noise, self.fix_noise, self.fix_noise), self.fix_yaw_noise)
-        if self.estimator.has_position and norm(self.estimator.miss(&fix)) < LOST_M + 6 * self.fix_noise:
+        cdef Vec miss = self.estimator.miss(&fix)
+        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE)
+        if self.estimator.has_position and norm(miss) < LOST_M + 6 * self.fix_noise:
             self.estimator.fuse(&fix)
             return
         self.estimator.state.attitude = self.reported.attitude
@@ -136,6 +139,11 @@ cdef class Tracker:
     @property
     def estimate_ned(self):
         return tuple_of(self.state.position)
+
+    @property
+    def contradiction_m(self):
+        """How far the poses keep pulling one way against the IMU. Noise averages out of it; wrong axes do not."""
+        return norm(self.lasting_miss)
 
     # What the autopilot reports
 

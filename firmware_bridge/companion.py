@@ -188,7 +188,7 @@ class Companion:
         pose_problem = self.mission.pose_problem(now_s) or (self.feed.disagreement if self.feed else "")
         problems = self.preflight.problems(now_s, pose_problem)
         if battery := self.mission.battery_problem():
-            problems.append(battery)
+            problems.insert(0, battery)
         x, y, z = to_building(self.tracker.position_ned)
         box, hover = self._site.box, (x, y, z + self._site.leading.height_m)
         if not problems and not all(

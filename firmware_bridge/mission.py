@@ -89,8 +89,12 @@ class Mission:
             self._had_position_s = now_s
         return now_s - self._had_position_s
 
+    @property
+    def _pose_is_contradicted(self) -> bool:
+        return self._feed is not None and self._feed.contradicted
+
     def pose_problem(self, now_s: float) -> str:
-        if self.pose_age_s(now_s) <= POSE_GAP_S:
+        if self.pose_age_s(now_s) <= POSE_GAP_S and not self._pose_is_contradicted:
             return ""
         return self._feed.problem if self._feed else "the estimator has no position"
 
@@ -125,7 +129,7 @@ class Mission:
             events[Event.LOPSIDED] = "a motor is fading, or the load has shifted"
         if problem := self.pose_problem(now_s):
             events[Event.POSE_GAP] = problem
-            if self.pose_age_s(now_s) > POSE_LOST_S:
+            if self.pose_age_s(now_s) > POSE_LOST_S or self._pose_is_contradicted:
                 events[Event.POSE_LOST] = problem
         if not self.guide_is_fresh(now_s):
             events[Event.GUIDE_GAP] = "no good setpoint from the guide"

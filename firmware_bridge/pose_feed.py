@@ -12,6 +12,7 @@ from params.site import MAX_COORDINATE_M, PoseSettings
 LEAST_INTERVAL_S = 0.021  # EKF3 drops a sample that comes within 20 ms of the last
 LATE_S = 0.1  # beyond the delay that the site file states
 JUMP_M = 0.1
+CONTRADICTION_M = 0.01
 DRIFT_MPS = 0.2  # how fast the estimate may stray while it gets no pose
 YAW_STEP = math.radians(20)
 TILT_MISMATCH = math.radians(20)
@@ -29,9 +30,15 @@ class PoseFeed:
         self.accepted_s = -math.inf  # when the last good pose arrived
         self.problem = "no pose has arrived"  # why there is none newer
         self.disagreement = ""  # between the last good pose and the estimate; only on the ground can there be one
+        self.contradicted = False  # until the vehicle is disarmed
         self.refused = 0
 
     def offer(self, now_s: float, pose: Pose, state_instant_s: float, *, armed: bool) -> None:
+        limit_m = CONTRADICTION_M + 2 * self._settings.noise_m
+        self.contradicted = armed and (self.contradicted or self._tracker.contradiction_m > limit_m)
+        if self.contradicted:
+            self._refuse("the poses move otherwise than the IMU: check their axes and heading")
+            return
         if problem := self._flaw(now_s, pose, armed):
             self._refuse(problem)
             return

@@ -91,7 +91,7 @@ TABLE = (
     Row(Event.STATE_STALE, IN_CHARGE, State.LANDING, "No fresh state for 0.2 s"),
     Row(Event.TOUCHED_DOWN, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "On the floor, thrust run down"),
     Row(Event.MOTOR_LOST, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is dead or weak"),
-    Row(Event.POSE_LOST, (State.ARMING, *_ON_SIX_MOTORS), State.LANDING, "No good pose for 1 s"),
+    Row(Event.POSE_LOST, (State.ARMING, *_ON_SIX_MOTORS), State.LANDING, "No good pose for 1 s, or poses defy the IMU"),
     Row(Event.OFF_TRACK, _ON_SIX_MOTORS, State.LANDING, "0.6 m from the reference"),
     Row(Event.TIMED_OUT, (*STARTING, State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Refused, or took too long"),
     Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over 15 s"),

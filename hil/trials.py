@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from firmware_bridge.supervisor import COMMANDING
 from hil.faults import Fault
@@ -14,12 +15,13 @@ from planner.patterns import PatternGuide
 
 RAMP_S = 4.0
 FAULT_AT_S = 3.0
+RINGING_ROWS = 10  # half a second
 
 
 class Score(NamedTuple):
     rms_m: float
     peak_m: float
-    roughness: float  # RMS change of the tilt rates in 50 ms, rad/s: it shows an oscillation that position hides
+    ringing: float  # of the tilt rates as the trial ends, rad/s: it shows an oscillation that position hides
 
 
 FAILED = Score(1.0, 1.0, 1.0)
@@ -42,7 +44,8 @@ def _score(flight: Flight, from_s: float, to_s: float, pattern: PatternGuide | N
     rows = [row for row in result.truth if row.time_s - (flight.took_off_s or 0) >= from_s]
     wanted = [pattern.point(row.time_s - (pattern.began_s or 0)) if pattern else row.reference_m for row in rows]
     errors = [math.dist(row.position_m, point) for row, point in zip(rows, wanted, strict=True) if point] or [1.0]
-    return Score(_rms(errors), max(errors), _rms([math.dist(a.rates[:2], b.rates[:2]) for a, b in pairwise(rows)]))
+    bends = np.diff([row.rates[:2] for row in rows[-RINGING_ROWS:]], 2, axis=0)
+    return Score(_rms(errors), max(errors), _rms(np.linalg.norm(bends, axis=1).tolist()))
 
 
 def figure_of_eight(setup: Setup, rate: float, laps: int = 2) -> Score:

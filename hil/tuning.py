@@ -34,11 +34,11 @@ BOUNDS: dict[Part, dict[str, tuple[float, float]]] = {
         "lift": (0.5, 2),
     },
     "gains": {
-        "position": (5, 30),
+        "position": (5, 40),
         "velocity": (3, 9),
         "height": (6, 40),
         "climb": (4, 12),
-        "tilt": (60, 300),
+        "tilt": (60, 400),
         "tilt_rate": (10, 35),
         "force_observer": (6, 40),
         "torque_observer": (4, 25),
@@ -49,7 +49,7 @@ BOUNDS: dict[Part, dict[str, tuple[float, float]]] = {
 LEVELS: dict[Part, tuple[Output, ...]] = {"autopilot_gains": ("velocity",), "gains": ("motors", "attitude")}
 RATE = 0.95  # rad/s on the figure of eight; the benchmarks fly others
 HARSH_WEIGHT = 0.2
-ROUGHNESS_M = 0.1  # the error that one rad/s of roughness is worth
+RINGING_M = 0.1  # the error that one rad/s of ringing is worth
 SEED = 1000
 UNFLYABLE_M = 0.25  # a cost that only a failed flight brings
 
@@ -86,7 +86,7 @@ def cost_m(profile: Profile, site: Site, part: Part) -> float:
         flights += [trials.sudden_stop(replace(setup, world=world)) for world in HARSH_WORLDS]
         total += flights[0].rms_m + trials.gust(setup).peak_m / 2
         total += sum(HARSH_WEIGHT * each.rms_m for each in flights[1:])
-        total += sum(ROUGHNESS_M * each.roughness for each in flights)
+        total += sum(RINGING_M * each.ringing for each in flights)
         if level == "attitude" and profile.survives_motor_loss:
             total += HARSH_WEIGHT * trials.motor_loss(replace(setup, world=MOTOR_LOSS_WORLD), motor=3).peak_m / 2
     return total / len(LEVELS[part])
