@@ -7,6 +7,7 @@ cdef class Shaper:
     cdef Reference target
     cdef Vec last_acceleration, last_jerk, box_low, box_high
     cdef bint has_position
+    cdef bint turning_on_request
     cdef bint landing  # a landing may leave the box through its bottom
     cdef double target_age, speed, top_speed, top_climb, top_acceleration, top_jerk, top_yaw_rate, bandwidth
 

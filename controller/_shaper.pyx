@@ -27,7 +27,7 @@ cdef class Shaper:
     cdef void start(self, Vec position, Vec velocity, double yaw) noexcept nogil:
         cdef Vec zero = vec(0, 0, 0)
         self.reference = Reference(position, velocity, zero, zero, yaw, 0)
-        self.target.yaw = yaw
+        self.target.yaw, self.turning_on_request = yaw, False
         self.follow(NULL, zero, zero, 0)
 
     cdef void follow(self, const Vec* position, Vec velocity, Vec acceleration, double age) noexcept nogil:
@@ -88,8 +88,8 @@ cdef class Shaper:
         """Equation 14: the heading follows the motion, and stays where it is in a hover."""
         cdef Reference* now = &self.reference
         if now.velocity.x**2 + now.velocity.y**2 > HEADING_SPEED_MPS**2:
-            self.target.yaw = atan2(now.velocity.y, now.velocity.x)
-        elif abs(now.yaw_rate) > 0.05:
+            self.target.yaw, self.turning_on_request = atan2(now.velocity.y, now.velocity.x), False
+        elif abs(now.yaw_rate) > 0.05 and not self.turning_on_request:
             self.target.yaw = now.yaw
         cdef double rate = approach(vec(wrap(self.target.yaw - now.yaw), 0, 0), 2.0, YAW_ACCELERATION / 2).x
         rate = clamp(rate, -self.top_yaw_rate, self.top_yaw_rate)
@@ -108,6 +108,10 @@ cdef class Shaper:
         """Flies straight to a point, and stops there."""
         self.set((0, 0, 0), position_ned)
         self.speed = smaller(speed_mps, self.top_speed)
+
+    def turn_by(self, double angle):
+        """Turns on the spot, until the motion gives the heading a direction again."""
+        self.target.yaw, self.turning_on_request = self.reference.yaw + angle, True
 
     def step(self, double dt):
         """Advances, and returns the 14 numbers of the reference."""

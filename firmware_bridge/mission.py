@@ -11,6 +11,7 @@ from firmware_bridge.messages import AUTOPILOT, GUIDED, LAND, MODE_NAMES, mavlin
 from firmware_bridge.pose_feed import PoseFeed
 from firmware_bridge.requests import Request, Requests
 from firmware_bridge.supervisor import COMMANDING, IN_CHARGE, ON_GROUND, Event, State, Transition, decide
+from firmware_bridge.take_off import PROVING_HEIGHT_M, TakeOff
 from params.files import Vector
 from params.profile import Profile
 from params.site import Site
@@ -22,10 +23,6 @@ SCRIPT_SILENT_S = 1.0
 RECOVERY_S = 0.5
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
 OFF_TRACK_M = 0.6
-LIFT_OFF_M = 0.12
-# Until the vehicle has turned, no estimator can tell an accelerometer's bias from a tilt, and a landing without
-# poses would drift by up to a metre. So it turns while it climbs, when the floor is still near.
-TAKE_OFF_TURN_DEG = 100
 AT_REST_MPS = 0.05
 REFUGE_SPEED_MPS, REFUGE_RANGE_M = 0.4, 15.0
 RUNDOWN_S = 0.3
@@ -56,7 +53,7 @@ class Mission:
         self._entered_s = 0.0
         self._request: Request | None = None  # the command that this state waits for
         self._goal_ned: Vector | None = None
-        self._floor_ned = STILL
+        self._take_off = TakeOff(tracker, site.leading.height_m)
         self._known_mode: int | None = None
         # When each of these was last seen to be false
         self._gap_s = self._volts_low_s = self._airborne_s = self._had_position_s = 0.0
@@ -88,6 +85,10 @@ class Mission:
         if self.status.has_position:
             self._had_position_s = now_s
         return now_s - self._had_position_s
+
+    @property
+    def _is_commanding(self) -> bool:
+        return self.state in COMMANDING or (self.state is State.TAKING_OFF and self._take_off.is_ours)
 
     @property
     def _pose_is_contradicted(self) -> bool:
@@ -155,7 +156,7 @@ class Mission:
 
     def _track_error_m(self) -> float:
         if self.state is State.TAKING_OFF:
-            return math.dist(self._tracker.position_ned[:2], self._floor_ned[:2])
+            return self._take_off.drift_m
         return self._tracker.error_m if self.state in COMMANDING else 0.0
 
     def _progress(self, now_s: float) -> str:
@@ -168,17 +169,7 @@ class Mission:
                 if self._request and self._request.command == mavlink.MAV_CMD_DO_SET_MODE:
                     self._ask(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
             case State.TAKING_OFF:
-                height_m = self._floor_ned[2] - tracker.position_ned[2]
-                if height_m > LIFT_OFF_M and not tracker.airborne:
-                    tracker.airborne = True
-                    rate_dps = self._profile.limits.yaw_rate_dps
-                    self._requests.add(
-                        AUTOPILOT, mavlink.MAV_CMD_CONDITION_YAW, TAKE_OFF_TURN_DEG, rate_dps, 1, 1, tries=1
-                    )
-                if (
-                    status.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR
-                    and height_m > self._site.leading.height_m - 0.2
-                ):
+                if self._take_off.step(now_s, in_air=status.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR):
                     return "at flight height"
             case State.BRAKING if now_s - self._gap_s > RECOVERY_S:
                 return "poses and setpoints are good"
@@ -205,12 +196,12 @@ class Mission:
         self._request = self._requests.add(AUTOPILOT, command, *parameters, tries=10, insist=True)
 
     def _enter(self, transition: Transition) -> None:
-        before, state, tracker = self.state, transition.state, self._tracker
+        was_commanding, state, tracker = self._is_commanding, transition.state, self._tracker
         self.state, self._entered_s = state, transition.time_s
         self.transitions.append(transition)
         self._requests.cancel(*_FLIGHT_COMMANDS)
         self._request = self._goal_ned = None
-        if state in COMMANDING and before not in COMMANDING:
+        if state in COMMANDING and not was_commanding:
             tracker.take_over()
         tracker.descending = state in (State.DESCENDING, State.MOTOR_OUT)
         tracker.shaper.set((0.0, 0.0, self._profile.limits.descent_mps) if tracker.descending else STILL)
@@ -218,8 +209,8 @@ class Mission:
             self._volts_low_s = transition.time_s
             self._ask(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, GUIDED)
         elif state is State.TAKING_OFF:
-            self._floor_ned = tracker.position_ned
-            self._ask(mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, self._site.leading.height_m)
+            self._take_off = TakeOff(tracker, self._site.leading.height_m)
+            self._ask(mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, PROVING_HEIGHT_M)
         elif state is State.LANDING:
             self._progress(transition.time_s)
         elif state in ON_GROUND:
@@ -234,7 +225,7 @@ class Mission:
         )
         if state is State.LANDING and self.status.mode == LAND:
             self._requests.cancel(*_FLIGHT_COMMANDS)
-        loop.commanding = state in COMMANDING or (handing_over and loop.commanding)
+        loop.commanding = self._is_commanding or (handing_over and loop.commanding)
         loop.following = state is State.FLYING
         loop.keep_alive = state in IN_CHARGE or state in ON_GROUND or handing_over
         loop.may_take_motors = loop.sends_attitude and now_s - self.status.script_answered_s <= SCRIPT_SILENT_S

@@ -47,7 +47,7 @@ cdef class Firmware:
     cdef double armed_s, spool_s, resting_s, target_s, take_off_down
     cdef bint attitude_target, has_target
     cdef Quat wanted_attitude
-    cdef double wanted_thrust, wanted_yaw, turn_left, turn_rate
+    cdef double wanted_thrust, wanted_yaw
     cdef int pose_resets
 
     def __init__(self, parameters, motors, profile, Plant plant not None, Writer outbox not None):
@@ -98,9 +98,6 @@ cdef class Firmware:
     def take_off(self, double height_m):
         self.taking_off, self.take_off_down = True, self.navigation.state.position.z - height_m
 
-    def turn(self, double angle, double rate):
-        self.turn_left, self.turn_rate = angle, rate
-
     def advance(self, bytes received not None):
         """Two loops, the second of which reads `received`. Returns the frames that it leaves to Python."""
         cdef Frame frame
@@ -130,7 +127,7 @@ cdef class Firmware:
     cdef void _hold(self) noexcept:
         """Starts position control afresh, braking to a stop."""
         self.attitude_target = self.has_target = False
-        self.wanted_yaw, self.turn_left = yaw_of(self.navigation.state.attitude), 0
+        self.wanted_yaw = yaw_of(self.navigation.state.attitude)
         self.shaper.start(self.navigation.state.position, self.navigation.state.velocity, self.wanted_yaw)
         self.stabiliser.begin_position_control()
 
@@ -183,7 +180,7 @@ cdef class Firmware:
             self._hold()
         self.shaper.follow(&position if has_position else NULL, velocity, acceleration, 0)
         if not target.type_mask & mav.IGNORE_YAW:
-            self.wanted_yaw, self.turn_left = target.yaw, 0
+            self.wanted_yaw = target.yaw
         self.has_target, self.taking_off, self.target_s = True, False, 0
         return True
 
@@ -236,9 +233,6 @@ cdef class Firmware:
         elif self.attitude_target:
             self.shaper.follow(NULL, vec(0, 0, (1 - 2 * self.wanted_thrust) * self.top_climb), still, 0)
         self.shaper.advance(LOOP_S)
-        cdef double turn = clamp(self.turn_left, -self.turn_rate * LOOP_S, self.turn_rate * LOOP_S)
-        self.turn_left -= turn
-        self.wanted_yaw += turn
         self.shaper.reference.yaw = self.wanted_yaw
         self.stabiliser.climb(&self.navigation.state, &self.shaper.reference, self.navigation.acceleration, LOOP_S)
         self._detect_landing()

@@ -183,11 +183,6 @@ class BuiltinAutopilot:
             case mavlink.MAV_CMD_NAV_TAKEOFF:
                 if done := firmware.armed and firmware.landed and firmware.mode == GUIDED and command.param7 > 0:
                     firmware.take_off(command.param7)
-            case mavlink.MAV_CMD_CONDITION_YAW if command.param4 == 1:  # by an angle, not to a heading
-                if done := 0 <= command.param1 <= 360 and command.param2 > 0:
-                    firmware.turn(
-                        math.copysign(math.radians(command.param1), command.param3), math.radians(command.param2)
-                    )
             case mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
                 return self._set_interval(command.param1, command.param2 / 1e6)
             case mavlink.MAV_CMD_REQUEST_MESSAGE:

@@ -45,7 +45,9 @@ class Tapped(Flight):
         self.from_ground.send(self.time_s, outbox.take())
 
     def command(self, sender, command, *parameters, target=COMPANION):
-        self.say(sender, mavlink.MAVLink_command_long_message(*target, command, 0, *parameters, *[0] * (7 - len(parameters))))
+        self.say(
+            sender, mavlink.MAVLink_command_long_message(*target, command, 0, *parameters, *[0] * (7 - len(parameters)))
+        )
 
     @property
     def states(self):
@@ -147,7 +149,11 @@ def test_what_reaches_the_autopilot_is_in_range_and_never_a_return_home():
 
 @pytest.mark.parametrize("kind", ["pose-jump", "pose-nan", "pose-yaw", "pose-delay", "pose-freeze", "relocalised"])
 def test_bad_poses_never_reach_the_estimator(kind, monkeypatch):
-    monkeypatch.setitem(FAULTS, "relocalised", lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(reset_counter=1)))
+    monkeypatch.setitem(
+        FAULTS,
+        "relocalised",
+        lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(reset_counter=1)),
+    )
     flight = Tapped(faults=(Fault(kind, 2),))
     assert flight.run().outcome == "landed"
     fault_s, landed_s = flight.took_off_s + 2, flight.companion.mission.transitions[-1].time_s
@@ -172,7 +178,13 @@ def moved(how):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "fault",
-    [turned(90), turned(180), moved(lambda x, y, z: (y, x, z)), moved(lambda x, y, z: (x, -y, z)), moved(lambda x, y, z: (x, y, -z))],
+    [
+        turned(90),
+        turned(180),
+        moved(lambda x, y, z: (y, x, z)),
+        moved(lambda x, y, z: (x, -y, z)),
+        moved(lambda x, y, z: (x, y, -z)),
+    ],
     ids=["yaw 90", "yaw 180", "x and y swapped", "y mirrored", "z mirrored"],
 )
 def test_a_feed_whose_axes_disagree_with_the_imu_lands_near_the_start(fault, seed):
@@ -206,10 +218,16 @@ def test_it_names_what_makes_it_unfit_and_never_arms(setup, cause):
     ("spoil", "cause"),
     [
         (lambda flight: setattr(flight.autopilot.firmware, "script_running", False), "y6evac.lua is not running"),
-        (lambda flight: flight.autopilot.firmware.stream(mavlink.MAVLINK_MSG_ID_HIGHRES_IMU, 0.01), "HIGHRES_IMU arrives at 1"),
+        (
+            lambda flight: flight.autopilot.firmware.stream(mavlink.MAVLINK_MSG_ID_HIGHRES_IMU, 0.01),
+            "HIGHRES_IMU arrives at 1",
+        ),
         (lambda flight: setattr(flight, "companion_runs", round(flight.time_s * 20) % 4), "jitters"),
         (lambda flight: flight.autopilot.set_battery(10), "battery is at 10.0 V"),
-        (lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(quaternion_wxyz=(0, 1, 0, 0))), "axes and mounting"),
+        (
+            lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(quaternion_wxyz=(0, 1, 0, 0))),
+            "axes and mounting",
+        ),
     ],
 )
 def test_the_checks_before_arming_measure_the_real_thing(spoil, cause):
@@ -245,7 +263,9 @@ def test_a_restarted_companion_lands_and_never_arms_or_resumes():
 
     result = flight.run(restart)
     assert result.outcome == "landed" and flight.states == [State.LANDING, State.LANDED]
-    assert not any(each.get_type() == "SET_ATTITUDE_TARGET" for each in flight.messages(flight.sent_up, restarts[0] + 0.005))
+    assert not any(
+        each.get_type() == "SET_ATTITUDE_TARGET" for each in flight.messages(flight.sent_up, restarts[0] + 0.005)
+    )
 
 
 def test_after_a_reboot_everything_is_set_up_and_checked_again():
@@ -273,7 +293,9 @@ def test_only_the_station_holds_and_resumes_and_each_command_is_answered():
         (STATION, mavlink.MAV_CMD_NAV_LAND),
     ]
     flight.run(lambda _: script and flight.is_up_for(8 - len(script)) and flight.command(*script.pop(0)))
-    answers = [each for each in flight.messages(flight.sent_down, flight.took_off_s) if each.get_type() == "COMMAND_ACK"]
+    answers = [
+        each for each in flight.messages(flight.sent_down, flight.took_off_s) if each.get_type() == "COMMAND_ACK"
+    ]
     assert [each.result for each in answers if each.get_srcComponent() == COMPANION[1]] == [2, 2, 4, 0, 0, 0, 0]
     assert flight.states[3:8] == [State.FLYING, State.HOLDING, State.BRAKING, State.FLYING, State.CLEARING]
 
@@ -308,6 +330,8 @@ def test_each_transition_reaches_the_ground_with_its_reason():
 @pytest.mark.parametrize("autopilot", ["builtin", pytest.param("ardupilot", marks=pytest.mark.ardupilot)])
 def test_it_flies_from_a_far_start_with_100_ms_of_pose_delay_and_barely_overshoots(autopilot):
     site = Site(pose=PoseSettings(delay_s=0.1))
-    result = Tapped(patterns.square(site), start_m=(-150, 220, 0), site=site, world=World.of_site(site), autopilot=autopilot).run()
+    result = Tapped(
+        patterns.square(site), start_m=(-150, 220, 0), site=site, world=World.of_site(site), autopilot=autopilot
+    ).run()
     assert result.reason == "asked by the guide" and result.tracking_max_m < 0.05
     assert max(row.position_m[2] for row in result.truth) < 1.3

@@ -17,7 +17,9 @@ SETUP, PLAN = Setup(profile=Profile(name="Å <b>")), random.Random(0).randbytes(
 @pytest.fixture(scope="module")
 def content():
     sink = io.BytesIO()
-    Flight(SETUP, patterns.hover(SETUP.site, 1), log=FlightLog(sink, SETUP.profile, SETUP.site, PLAN, 1_700_000_000)).run()
+    Flight(
+        SETUP, patterns.hover(SETUP.site, 1), log=FlightLog(sink, SETUP.profile, SETUP.site, PLAN, 1_700_000_000)
+    ).run()
     return sink.getvalue()
 
 
@@ -51,6 +53,8 @@ def test_a_log_cut_anywhere_opens_up_to_the_cut_or_says_why_not(content, tmp_pat
 
 def test_format_1_still_opens():
     log = read_log(Path(__file__).parent / "data" / "format-1.tlog")
-    poses = [pose_of(each.note[1]) for each in log.records() if each.channel == Channel.NOTE and each.note[0] == Note.POSE]
+    poses = [
+        pose_of(each.note[1]) for each in log.records() if each.channel == Channel.NOTE and each.note[0] == Note.POSE
+    ]
     assert (log.profile.mass_kg, log.site.output, log.plan) == (1.8, "motors", b"plan")
     assert len(poses) == 18 and poses[0].position_m == pytest.approx((0, 0, 0), abs=0.05)

@@ -55,7 +55,9 @@ class Bench:
         return self.last["COMMAND_ACK"].result
 
     def stream(self, name, interval_us):
-        return self.command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mavlink, f"MAVLINK_MSG_ID_{name}"), interval_us)
+        return self.command(
+            mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, getattr(mavlink, f"MAVLINK_MSG_ID_{name}"), interval_us
+        )
 
     def boot(self):
         self.run(30, until=lambda: getattr(self.last.get("HEARTBEAT"), "system_status", 0) >= mavlink.MAV_STATE_STANDBY)

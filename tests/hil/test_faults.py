@@ -86,7 +86,9 @@ def test_it_lands_in_the_corridor(kind, reason, autopilot):
 
 
 @pytest.mark.parametrize("level", ["motors", "attitude", "velocity"])
-@pytest.mark.parametrize("kind", ["pose-loss", "pose-freeze", "pose-nan", "pose-delay", "pose-yaw", "guide-loss", "companion-loss"])
+@pytest.mark.parametrize(
+    "kind", ["pose-loss", "pose-freeze", "pose-nan", "pose-delay", "pose-yaw", "guide-loss", "companion-loss"]
+)
 def test_it_stops_within_the_distance_that_the_guide_allows(kind, level):
     result, track = fly(kind, level)
     site, limits = Site(), Profile().limits

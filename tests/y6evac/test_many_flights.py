@@ -32,7 +32,9 @@ def test_the_command_that_is_printed_replays_a_failure_exactly(y6evac):
 def test_a_dask_cluster_gives_the_same_results(y6evac, tmp_path):
     distributed = pytest.importorskip("distributed")
     y6evac(*CAMPAIGN, "--flights", 12, "--out", "local")
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         y6evac(*CAMPAIGN, "--flights", 12, "--out", "dask", "--scheduler", cluster.scheduler_address)
     assert (tmp_path / "dask" / "flights.jsonl").read_text() == (tmp_path / "local" / "flights.jsonl").read_text()
 

@@ -117,7 +117,9 @@ def test_a_program_that_is_no_autopilot_gets_one_line(y6evac):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_sitl_never_outlives_its_runner(tmp_path, ending):
     command = [sys.executable, "-m", "y6evac", "sim", "--autopilot", "ardupilot"]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env={**os.environ, "TMPDIR": str(tmp_path)}) as runner:
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parents[2], env={**os.environ, "TMPDIR": str(tmp_path)}
+    ) as runner:
         while not list(tmp_path.glob("*/eeprom.bin")):
             assert runner.poll() is None
             time.sleep(0.05)

@@ -1,0 +1,53 @@
+"""The take-off: ArduPilot lifts the vehicle to knee height, where it proves its poses, and only then it climbs.
+
+At rest, a pose feed with a wrong axis or heading looks perfect; in a hover it sends the vehicle off within seconds.
+And until the vehicle has turned, no estimator can tell an accelerometer's bias from a tilt, so a landing without
+poses would drift by up to a metre. A small sway and a turn settle both, while the floor is half a second away.
+"""
+
+import math
+
+from controller import Tracker
+from params.files import Vector
+
+PROVING_HEIGHT_M = 0.3
+LIFT_OFF_M = 0.1
+SWAY_M = 0.045
+SWAYS = ((1, 0), (-1, 0), (0, 1), (0, -1))
+SWAY_S = 0.45
+TURN = math.radians(110)
+ARRIVED_M = 0.08
+
+
+class TakeOff:
+    def __init__(self, tracker: Tracker, height_m: float) -> None:
+        self._tracker, self._height_m = tracker, height_m
+        self._floor_ned: Vector = tracker.position_ned
+        self._proving_s: float | None = None  # when the companion took over
+
+    @property
+    def is_ours(self) -> bool:
+        return self._proving_s is not None
+
+    @property
+    def drift_m(self) -> float:
+        return math.dist(self._tracker.position_ned[:2], self._floor_ned[:2])
+
+    def step(self, now_s: float, *, in_air: bool) -> bool:
+        """`in_air` says that ArduPilot has finished its part. Returns whether the vehicle is at flight height."""
+        tracker, (north, east, floor) = self._tracker, self._floor_ned
+        height_m = floor - tracker.position_ned[2]
+        tracker.airborne |= height_m > LIFT_OFF_M
+        if self._proving_s is None:
+            if not (in_air and tracker.airborne):
+                return False
+            self._proving_s = now_s
+            tracker.take_over()
+            tracker.shaper.turn_by(TURN)
+        sway = int((now_s - self._proving_s) / SWAY_S)
+        if sway < len(SWAYS):
+            goal = north + SWAY_M * SWAYS[sway][0], east + SWAY_M * SWAYS[sway][1], floor - PROVING_HEIGHT_M
+        else:
+            goal = north, east, floor - self._height_m
+        tracker.shaper.go_to(goal, math.inf)
+        return height_m > self._height_m - ARRIVED_M
