@@ -15,21 +15,23 @@ class MujocoY6:
         rotor, sites, actuators = profile.rotor, [], []
         for number, motor in enumerate(profile.motors):
             bearing = math.radians(ARM_BEARINGS_DEG[motor.arm])
-            sites.append(
-                f'<site name="m{number}" pos="{profile.arm_m * math.cos(bearing)} {profile.arm_m * math.sin(bearing)} 0"/>'
-            )
+            forward, right = profile.arm_m * math.cos(bearing), profile.arm_m * math.sin(bearing)
+            sites.append(f'<site name="m{number}" pos="{forward} {right} 0"/>')
             twist = rotor.yaw_torque_m * (-1 if motor.clockwise else 1)
             # The lower rotor turns the other way, so the thrust that it loses adds to the upper one's twist.
             loss = rotor.coaxial_loss * motor.upper
             gear = f"0 0 {loss - 1} 0 0 {twist * (1 + loss)}"
             actuators.append(f'<general site="m{number}" gear="{gear}" dyntype="filter" dynprm="{rotor.lag_s}"/>')
+        inertia = " ".join(map(str, profile.inertia_kgm2))
         drag = f'damping="{drag_per_s * profile.mass_kg}"'
         slides = "".join(f'<joint type="slide" axis="{axis}" {drag}/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
         self.model = mujoco.MjModel.from_xml_string(f"""
             <mujoco>
-              <option timestep="{step_s}" gravity="0 0 {GRAVITY_MPS2}" integrator="RK4"><flag constraint="disable"/></option>
+              <option timestep="{step_s}" gravity="0 0 {GRAVITY_MPS2}" integrator="RK4">
+                <flag constraint="disable"/>
+              </option>
               <worldbody><body>{slides}<joint type="ball"/>
-                <inertial pos="0 0 0" mass="{profile.mass_kg}" diaginertia="{" ".join(map(str, profile.inertia_kgm2))}"/>
+                <inertial pos="0 0 0" mass="{profile.mass_kg}" diaginertia="{inertia}"/>
                 {"".join(sites)}
               </body></worldbody>
               <actuator>{"".join(actuators)}</actuator>

@@ -212,6 +212,9 @@ class Companion:
             self.preflight.poll(now_s)
         if self.state in (State.CHECKING, State.READY):
             self._check(now_s)
+        elif self.state in IN_CHARGE and self.link.is_slow and now_s - self._reminded_s > REMINDER_S:
+            self._reminded_s = now_s
+            self._down.text(self.link.problem(now_s), mavlink.MAV_SEVERITY_WARNING)
         self._supervise(now_s)
         self._report(now_s)
         if self._log:
@@ -232,6 +235,8 @@ class Companion:
         severity = mavlink.MAV_SEVERITY_INFO if routine else mavlink.MAV_SEVERITY_ERROR
         self._down.text(f"{transition.state.label}: {transition.reason}", severity)
         self._down.heartbeat(mavlink.MAV_TYPE_ONBOARD_CONTROLLER, transition.state)
+        if transition.event is Event.FIT and self._profile.thrust_warning:
+            self._down.text(self._profile.thrust_warning, mavlink.MAV_SEVERITY_WARNING)
 
     def _report(self, now_s: float) -> None:
         """Every poll sends something, so that the log shows a replay when the polls were."""

@@ -7,6 +7,7 @@ from controller import Tracker
 from firmware_bridge.frames import attitude_to_ned, euler_angles, to_ned
 from firmware_bridge.messages import Outbox, mavlink
 from firmware_bridge.pose import Pose
+from params.files import Vector
 from params.site import MAX_COORDINATE_M, PoseSettings
 
 LEAST_INTERVAL_S = 0.021  # EKF3 drops a sample that comes within 20 ms of the last
@@ -19,6 +20,11 @@ TILT_MISMATCH = math.radians(20)
 
 # VISION_POSITION_ESTIMATE with zero covariance, which makes every firmware use its noise parameters.
 _PAYLOAD = struct.Struct("<Q6f84xB")
+
+
+def send_pose(outbox: Outbox, time_s: float, position_ned: Vector, angles: Vector, resets: int = 0) -> None:
+    payload = _PAYLOAD.pack(round(time_s * 1e6) % 2**64, *position_ned, *angles, resets % 256)
+    outbox.send_payload(mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE, payload)
 
 
 class PoseFeed:
@@ -62,8 +68,7 @@ class PoseFeed:
         self._last, self.accepted_s, self.problem = pose, now_s, "the pose source is silent"
         if pose.time_s - self._sent_s >= LEAST_INTERVAL_S:
             self._sent_s = pose.time_s
-            payload = _PAYLOAD.pack(round(pose.time_s * 1e6) % 2**64, *position, *angles, self._resets % 256)
-            self._outbox.send_payload(mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE, payload)
+            send_pose(self._outbox, pose.time_s, position, angles, self._resets)
 
     @property
     def _jump_m(self) -> float:
@@ -91,9 +96,7 @@ class PoseFeed:
         # A vehicle in the air never holds still to the last bit. One on the floor may.
         return "the pose is frozen" if self._tracker.airborne and pose[1:3] == last[1:3] else ""
 
-    def _disagreement(
-        self, now_s: float, position: tuple[float, ...], angles: tuple[float, ...], ahead_s: float
-    ) -> str:
+    def _disagreement(self, now_s: float, position: Vector, angles: Vector, ahead_s: float) -> str:
         """How the pose contradicts the estimate, which between poses follows the IMU."""
         if not abs(ahead_s) < 1:
             return ""  # there is no estimate to compare with, and the estimator needs poses to make one

@@ -30,6 +30,11 @@ READ_ROUNDS = 3  # an unknown name gets no reply, and so looks like a lost one
 READ_PATIENCE_S = 0.15
 
 
+def send_origin(outbox: Outbox) -> None:
+    latitude, longitude = (round(degrees * 1e7) for degrees in ORIGIN_DEGREES)
+    outbox.send(mavlink.MAVLink_set_gps_global_origin_message(AUTOPILOT[0], latitude, longitude, 0))
+
+
 class ParameterReader:
     """Reads the parameters that the rules judge, by name: the full list would slow the state streams."""
 
@@ -92,6 +97,8 @@ class Preflight:
     def _ask_for_streams(self, now_s: float) -> None:
         if self._last_stream and not self._last_stream.finished:
             return
+        if not self._last_stream:  # so that the log says which firmware flew
+            self._requests.add(AUTOPILOT, mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION)
         self._streams_asked_s = now_s
         for name, interval_s in STREAM_INTERVALS_S.items():
             command = mavlink.MAV_CMD_SET_MESSAGE_INTERVAL
@@ -101,8 +108,7 @@ class Preflight:
         """Setting it is never acknowledged, and works once a boot, so it is read back until it is there."""
         self._origin_asked_s = now_s
         if self._sets_origin:
-            latitude, longitude = (round(degrees * 1e7) for degrees in ORIGIN_DEGREES)
-            self._outbox.send(mavlink.MAVLink_set_gps_global_origin_message(AUTOPILOT[0], latitude, longitude, 0))
+            send_origin(self._outbox)
         self._requests.add(
             AUTOPILOT, mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN, tries=1
         )

@@ -24,7 +24,7 @@ from hil.autopilot import Autopilot, start_autopilot
 from hil.faults import FAULTS, Fault
 from hil.links import Radio, Wire
 from hil.outcome import Outcome, Result, TruthRow
-from hil.pose_sensor import PoseSensor
+from hil.pose_sensor import OwnPosition, PoseSensor
 from hil.world import World
 from params.errors import Refused
 from params.files import Vector
@@ -90,6 +90,7 @@ class Flight:
         heading = self.chance.uniform(-math.pi, math.pi)
         self.plant = Plant(self.profile, world, space or Space(), start_m, heading, setup.seed)
         self.sensor = PoseSensor(self.plant, world)
+        self._own_position = OwnPosition() if site.pose.source == "autopilot" else None
         self.companion = Companion(self.profile, site, log, controller)
         self.guide_link = GuideLink(guide, self.profile, site, on_command)
         self.operator = Operator(site)
@@ -145,6 +146,9 @@ class Flight:
             now_s = plant_s + phase_s
             downlink.send(plant_s, autopilot.exchange(uplink.receive(plant_s)))
             poses = sensor.step(plant_s, now_s) if now_s >= sensor.due_s else ()
+            if poses and self._own_position:
+                uplink.send(now_s, self._own_position.messages(poses))
+                poses = ()
             if self.companion_runs:
                 up, down = companion.step(now_s, downlink.receive(now_s), from_ground.receive(now_s), poses)
                 if up:

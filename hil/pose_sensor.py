@@ -2,9 +2,13 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from firmware_bridge.frames import attitude_to_ned, euler_angles, to_ned
+from firmware_bridge.messages import Outbox
 from firmware_bridge.pose import Pose
+from firmware_bridge.pose_feed import send_pose
+from firmware_bridge.preflight import send_origin
 from hil._plant import Plant
 from hil.world import World
 
@@ -33,3 +37,21 @@ class PoseSensor:
             arrived.append(under_way.popleft())
         self.due_s = min(self._next_sample_s, under_way[0].time_s + self.delay_s if under_way else math.inf) - 1e-7
         return arrived
+
+
+class OwnPosition:
+    """Stands in for beacons or optical flow: it gives the autopilot poses and an origin past the companion."""
+
+    def __init__(self) -> None:
+        self._outbox = Outbox(1, 197)
+        self._origin_s = 0.0
+
+    def messages(self, poses: Iterable[Pose]) -> bytes:
+        for pose in poses:
+            send_pose(
+                self._outbox, pose.time_s, to_ned(pose.position_m), euler_angles(attitude_to_ned(pose.quaternion_wxyz))
+            )
+            if pose.time_s > self._origin_s:
+                self._origin_s += 5
+                send_origin(self._outbox)
+        return self._outbox.take()

@@ -87,7 +87,7 @@ def cost_m(profile: Profile, site: Site, part: Part) -> float:
         total += flights[0].rms_m + trials.gust(setup).peak_m / 2
         total += sum(HARSH_WEIGHT * each.rms_m for each in flights[1:])
         total += sum(RINGING_M * each.ringing for each in flights)
-        if level == "attitude" and profile.survives_motor_loss:
+        if level == "attitude" and not profile.thrust_warning:
             total += HARSH_WEIGHT * trials.motor_loss(replace(setup, world=MOTOR_LOSS_WORLD), motor=3).peak_m / 2
     return total / len(LEVELS[part])
 

@@ -63,6 +63,9 @@ class _Loader(yaml.SafeLoader):
         self.depth -= 1
         return node
 
+    def construct_truth(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)  # left to pydantic, or `mass_kg: yes` would be 1 and a room named "no" a boolean
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -72,6 +75,9 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_truth)
 
 
 def parse_yaml(text: str, source: object) -> dict[str, Any]:

@@ -169,8 +169,14 @@ class Profile(Settings):
         return self.rotor.max_thrust_n / (self.mass_kg * GRAVITY_MPS2 / 3)
 
     @property
-    def survives_motor_loss(self) -> bool:
-        return self.motor_out_margin >= LEAST_MOTOR_OUT_MARGIN
+    def thrust_warning(self) -> str:
+        """Empty if the vehicle can land on five motors."""
+        if self.motor_out_margin >= LEAST_MOTOR_OUT_MARGIN:
+            return ""
+        needed_n = self.rotor.max_thrust_n * LEAST_MOTOR_OUT_MARGIN / self.motor_out_margin
+        return (
+            f"too little thrust to land on five motors: each needs {needed_n:.1f} N, not {self.rotor.max_thrust_n:.1f}"
+        )
 
     @model_validator(mode="after")
     def _can_fly(self) -> Self:

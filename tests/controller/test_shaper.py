@@ -21,7 +21,7 @@ def test_wild_setpoints_stay_within_the_limits_and_the_box(seed):
         shaper.set(tuple(generator.normal(0, 4, 3)), position, tuple(generator.normal(0, 5, 3)))
         rows.append(run(shaper, generator.uniform(0.05, 2)))
     track = np.concatenate(rows)
-    assert np.abs(track[:, :2]).max() < 3.05 and -2.05 < track[:, 2].min() and track[:, 2].max() < 0.05
+    assert np.abs(track[:, :2]).max() < 3.05 and track[:, 2].min() > -2.05 and track[:, 2].max() < 0.05
     assert np.linalg.norm(track[:, 3:5], axis=1).max() < 1.05 * LIMITS.speed_mps
     assert np.linalg.norm(track[:, 6:9], axis=1).max() <= LIMITS.acceleration_mps2 + 1e-9
     assert np.linalg.norm(track[:, 9:12], axis=1).max() <= LIMITS.jerk_mps3 + 1e-9

@@ -187,13 +187,13 @@ def moved(how):
     ],
     ids=["yaw 90", "yaw 180", "x and y swapped", "y mirrored", "z mirrored"],
 )
-def test_a_feed_whose_axes_disagree_with_the_imu_lands_near_the_start(fault, seed):
+def test_a_feed_whose_axes_disagree_with_the_imu_lands_from_knee_height(fault, seed):
     flight = Tapped(patterns.square(Site()), seed=seed)
     flight.sensor.fault = fault
     result = flight.run()
-    assert result.outcome == "landed" and result.reason != "asked by the guide"
-    assert max(math.hypot(*row.position_m[:2]) for row in result.truth) < 2
-    assert max(row.position_m[2] for row in result.truth) < 1.5
+    assert result.outcome == "landed" and "pose" in result.reason
+    assert max(math.hypot(*row.position_m[:2]) for row in result.truth) < 1
+    assert max(row.position_m[2] for row in result.truth) < 0.6
 
 
 @pytest.mark.parametrize(
@@ -335,3 +335,13 @@ def test_it_flies_from_a_far_start_with_100_ms_of_pose_delay_and_barely_overshoo
     ).run()
     assert result.reason == "asked by the guide" and result.tracking_max_m < 0.05
     assert max(row.position_m[2] for row in result.truth) < 1.3
+
+
+@pytest.mark.parametrize("autopilot", ["builtin", pytest.param("ardupilot", marks=pytest.mark.ardupilot)])
+def test_it_flies_on_a_position_that_ardupilot_already_has(autopilot):
+    site = Site(pose=PoseSettings(source="autopilot"))
+    flight = Tapped(patterns.square(site), site=site, autopilot=autopilot, faults=(Fault("motor5", 9),))
+    result = flight.run()
+    assert result.reason == "motor 5 has failed" and result.outcome == "landed" and result.tracking_max_m < 0.1
+    ours = {each.get_type() for each in flight.messages(flight.sent_up) if each.get_srcComponent() == COMPANION[1]}
+    assert not ours & {"VISION_POSITION_ESTIMATE", "SET_GPS_GLOBAL_ORIGIN"}

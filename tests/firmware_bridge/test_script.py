@@ -15,7 +15,7 @@ function millis() return uint32(board.now) end
 function Parameter(name) return { get = function() return ({ MOT_PWM_MIN = 1000, MOT_PWM_MAX = 2000 })[name] end } end
 arming = { is_armed = function() return board.armed end }
 motors = { get_spool_state = function() return board.spool end }
-vehicle = { get_mode = function() return board.mode end, set_mode = function(_, mode) board.mode = mode return true end }
+vehicle = { get_mode = function() return board.mode end, set_mode = function(_, to) board.mode = to return true end }
 gcs = { send_text = function() end, send_named_float = function(_, _, value) table.insert(board.reports, value) end }
 SRV_Channels = {
   find_channel = function(_, use) return use - 33 end,

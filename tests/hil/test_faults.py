@@ -55,7 +55,7 @@ def test_a_stopped_motor(motor, level, hovering, autopilot):
     ],
 )
 def test_weak_motors_and_other_vehicles(kind, profile, motor):
-    assert profile.survives_motor_loss
+    assert not profile.thrust_warning
     assert_lands_on_five(*fly(f"{kind}{motor}", profile=profile), motor, hovering=False)
 
 

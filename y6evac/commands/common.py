@@ -6,11 +6,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from params.errors import BadInput
+
+if TYPE_CHECKING:
+    from params.profile import Profile
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
@@ -32,6 +35,16 @@ def parse_numbers(text: str, form: str, *counts: int) -> tuple[float, ...]:
 
 def parse_point(text: str) -> tuple[float, ...]:
     return parse_numbers(text, "X,Y or X,Y,Z in metres", 2, 3)
+
+
+def open_profile(path: Path | None) -> "Profile":
+    """The profile of a vehicle that is about to fly, or to be judged fit to."""
+    from params.profile import load_profile
+
+    profile = load_profile(path)
+    if profile.thrust_warning:
+        print(f"note: {profile.thrust_warning}", file=sys.stderr)
+    return profile
 
 
 def finish(result: Mapping[str, object], summary: str, *, as_json: bool, ok: bool = True) -> None:

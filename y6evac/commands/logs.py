@@ -65,7 +65,7 @@ def fit(
     for name, value in figures(after).items():
         change = "kept: the flight does not show it" if name in kept else f"-> {value:.3g}"
         lines.append(f"  {name:<20} {figures(before)[name]:<8.3g} {change}")
-    if after.motor_out_margin < 1.2:
-        lines.append("This vehicle has too little thrust to stay up on five motors.")
+    if after.thrust_warning:
+        lines.append(f"This vehicle has {after.thrust_warning}.")
     lines.append(f"Saved {out}. Run setup with it." if out else "Save it with -o PROFILE.")
     finish({**figures(after), "kept": kept, "seconds": seconds}, "\n".join(lines), as_json=as_json)

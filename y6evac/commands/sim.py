@@ -13,6 +13,7 @@ from y6evac.commands.common import (
     SeedOption,
     SiteOption,
     finish,
+    open_profile,
     parse_point,
     progress,
 )
@@ -44,14 +45,13 @@ def make_setup(
     from hil.flight import Setup
     from hil.sitl import find_arducopter
     from hil.world import World, parse_world
-    from params.profile import load_profile
     from params.site import load_site
 
     if autopilot != "builtin":
         find_arducopter(autopilot)
     loaded = load_site(site)
     loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
-    return Setup(load_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
+    return Setup(open_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
 
 
 def open_table(

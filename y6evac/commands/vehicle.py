@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish, progress
+from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish, open_profile, progress
 from y6evac.commands.site_options import LevelOption, PoseOption, UrlArgument, site_with
 
 if TYPE_CHECKING:
@@ -84,9 +84,8 @@ def check(
 ) -> None:
     """Say what is wrong or unsafe in a vehicle's parameters, and on a live vehicle test the link too."""
     from params.ardupilot import judge, read_parameters
-    from params.profile import load_profile
 
-    vehicle = load_profile(profile)
+    vehicle = open_profile(profile)
     if _is_address(target):
         _check_live(vehicle, site_with(site, pose=pose, output=output, autopilot=target), wait, as_json=as_json)
         return

@@ -1,0 +1,44 @@
+"""y6evac from Python. These names stay as they are; everything else in the packages may change."""
+
+from controller import Controller, CustomController, Mixer
+from firmware_bridge.pose import Pose
+from hil.evacuation import Evacuation
+from hil.faults import Fault
+from hil.flight import Flight, Setup
+from hil.outcome import Result
+from hil.world import World
+from params.errors import BadInput, Refused
+from params.guidance import Guidance, Guide, GuideStatus
+from params.profile import Profile, load_profile
+from params.site import Site, load_site
+from planner.building import Building, load_building
+from planner.table import Table, load_table, save_table
+from planner.train import train
+
+__all__ = [
+    "BadInput",
+    "Building",
+    "Controller",
+    "CustomController",
+    "Evacuation",
+    "Fault",
+    "Flight",
+    "Guidance",
+    "Guide",
+    "GuideStatus",
+    "Mixer",
+    "Pose",
+    "Profile",
+    "Refused",
+    "Result",
+    "Setup",
+    "Site",
+    "Table",
+    "World",
+    "load_building",
+    "load_profile",
+    "load_site",
+    "load_table",
+    "save_table",
+    "train",
+]
