@@ -13,8 +13,7 @@ from y6evac.station.drawing import Drawing
 from y6evac.station.live import Live
 from y6evac.station.map_view import MapView
 
-FRAME_S = 0.05
-FRAMES_PER_PANEL = 4
+FRAME_S, PANELS_S = 0.05, 0.2
 SPEEDS = (1, 4, 16)
 SILENCE_S = 3.0
 _BUTTON = "no-caps unelevated"
@@ -97,7 +96,7 @@ class Player:
 
 class StationPage:
     def __init__(self, subject: Subject, *, may_command: bool) -> None:
-        self._subject, self._frames = subject, 0
+        self._subject, self._panels_due_s = subject, 0.0
         commands = subject.live if may_command else None
         role = "log" if not subject.live else "operator" if commands else "view only"
         ui.colors(primary="#14508c", negative="#c01414")
@@ -122,14 +121,15 @@ class StationPage:
         # The style sheet reveals this unless its class keeps changing, so a frozen page cannot pass for a live one.
         self._frozen = ui.label("✕ No contact with the station. This page is out of date.").classes("frozen")
         self._show()
-        ui.timer(FRAME_S, self._show)
+        ui.timer(FRAME_S / 2 if subject.live else FRAME_S, self._show)  # so that a new position does not wait
 
     def _show(self) -> None:
         subject, telemetry = self._subject, self._subject.telemetry
         time_s = self._player.advance() if self._player else subject.live.now_s if subject.live else 0
         if self._map:
             self._map.show_movers(time_s)
-        if self._frames % FRAMES_PER_PANEL == 0:
+        if time.monotonic() >= self._panels_due_s:
+            self._panels_due_s = time.monotonic() + PANELS_S
             state = headline(telemetry, time_s)
             if subject.live and state.level == "unknown" and time_s > SILENCE_S:
                 state = state._replace(text=subject.live.link.silence())
@@ -143,7 +143,6 @@ class StationPage:
                 self._map.show_lines(time_s)
             if self._controls:
                 self._controls.show(time_s)
-        self._frames += 1
 
     def _destination(self, time_s: float) -> str:
         telemetry, drawn = self._subject.telemetry, self._subject.drawing

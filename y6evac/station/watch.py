@@ -29,15 +29,15 @@ class Pacer:
 
     def __init__(self, link: Link, profile: Profile, site: Site) -> None:
         self.link, self._telemetry = link, Telemetry(profile, site)
-        self._zero_s = math.nan  # on the wall clock
+        self.zero_s = math.nan  # on the wall clock
 
     def exchange(self, now_s: float, heard: bytes) -> bytes:
-        if math.isnan(self._zero_s):
+        if math.isnan(self.zero_s):
             self._telemetry.hear(now_s, heard)
             if self._telemetry.companion.at(now_s) not in (None, State.CHECKING):
-                self._zero_s = time.monotonic() - now_s
+                self.zero_s = time.monotonic() - now_s
         else:
-            time.sleep(max(self._zero_s + now_s - time.monotonic(), 0))
+            time.sleep(max(self.zero_s + now_s - time.monotonic(), 0))
         self.link.write(heard)
         return self.link.read()
 
