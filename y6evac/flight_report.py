@@ -102,7 +102,7 @@ def _summary(flight: PastFlight) -> Iterator[tuple[str, str]]:
     if flight.plan and len(aloft):
         nearest = aloft[flight.clearances_m[aloft].argmin()]
         (x, y, _), clearance_m = flight.positions_m[nearest], flight.clearances_m[nearest]
-        place = f"{clearance_m:.2f} m, at {x:.1f}, {y:.1f} at {flight.times_s[nearest]:.1f} s"
+        place = f"{clearance_m:.2f} m, near {x:z.1f}, {y:z.1f}, at {flight.times_s[nearest]:.1f} s"
         yield "Least clearance", place if clearance_m < FAR_M - 0.01 else f"over {FAR_M:g} m"
     if (before := telemetry.battery.at(first_s)) and (after := telemetry.battery.at(last_s)):
         yield "Battery", f"{battery_text(*before)} at take-off; {battery_text(*after)} at the end"
@@ -138,6 +138,17 @@ def _timeline(flight: PastFlight) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.time_s)
 
 
+def _crop(axes: Axes, seen_m: Floats) -> None:
+    """In a large building, to the surroundings of the flight."""
+    low_m, high_m = np.array([axes.get_xlim(), axes.get_ylim()]).T
+    low_m = np.maximum(low_m, seen_m.min(axis=0) - AROUND_TRACK_M)
+    high_m = np.minimum(high_m, seen_m.max(axis=0) + AROUND_TRACK_M)
+    if (low_m < high_m).all() and np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1).max() > 3 * AROUND_TRACK_M:
+        axes.set(xlim=(low_m[0], high_m[0]), ylim=(low_m[1], high_m[1]))
+    for drawn in (*axes.images, *axes.lines):  # what is cropped away must take no room
+        drawn.set(clip_on=True, in_layout=False)
+
+
 def _track(flight: PastFlight) -> Figure:
     telemetry, points_m = flight.recording.telemetry, flight.positions_m
     start = min(int(np.searchsorted(flight.times_s, (flight.flown_s or (math.inf,))[0])), len(points_m) - 1)
@@ -145,22 +156,17 @@ def _track(flight: PastFlight) -> Figure:
     marks = sorted({mark for _, mark, _ in _mark_changes(flight)})
     shown = sorted(set(floors.tolist()))
     if flight.plan:
-        figure, all_axes = floorplan.panels(flight.plan.building, len(shown), 2)
-        figure.set_figheight(min(figure.get_figheight(), 7.0 * math.ceil(len(shown) / 2)))
+        figure, all_axes = floorplan.panels(flight.plan.building, len(shown))
+        figure.set_figheight(min(figure.get_figheight(), 6.5 * len(shown)))
     else:
         figure = Figure((floorplan.FIGURE_INCHES, 6), layout="constrained")
         all_axes = [figure.add_subplot(aspect="equal", adjustable="datalim", xlabel="x (m)", ylabel="y (m)")]
-    planned_m = np.array(telemetry.route.at(flight.times_s[start]) or ()).reshape(-1, 3)
+    planned_m = np.array(telemetry.route.at(flight.times_s[start] + 1) or ()).reshape(-1, 3)
     for floor, axes in zip(shown, all_axes, strict=True):
         planned_here = [not flight.plan or flight.plan.building.floor_at(point) == floor for point in planned_m]
         if flight.plan:
             floorplan.draw_floor(axes, flight.plan.building, floor)
-            low_m, high_m = floorplan.view_m(flight.plan.building)
-            seen_m = np.concatenate((points_m, planned_m))[:, :2]
-            low_m = np.maximum(low_m, seen_m.min(axis=0) - AROUND_TRACK_M)
-            high_m = np.minimum(high_m, seen_m.max(axis=0) + AROUND_TRACK_M)
-            if (low_m < high_m).all():
-                axes.set(xlim=(low_m[0], high_m[0]), ylim=(low_m[1], high_m[1]))
+            _crop(axes, np.concatenate((points_m, planned_m))[:, :2])
         for mark in (each for each in marks if each.floor == floor or not flight.plan):
             if mark.kind is Kind.CLOSED_EXIT:
                 axes.plot(*mark.outline_m[0], "x", color=floorplan.GAP, ms=16, mew=3, zorder=6, label="closed exit")

@@ -38,6 +38,7 @@ def station(
     host: Annotated[str, typer.Option(help="Where to serve the page. 0.0.0.0 lets others watch.")] = "127.0.0.1",
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8600, or any if that is taken.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
+    tethered: Annotated[bool, typer.Option(hidden=True, help="End when standard input does.")] = False,
     profile: ProfileOption = None,
     site: SiteOption = None,
 ) -> None:
@@ -60,7 +61,7 @@ def station(
             drawing = Drawing(load_table(table)) if table else None
             link, telemetry = _attach(stack, source, profile, site)
             subject = Subject(str(link.address), telemetry, drawing, Live(link, telemetry))
-        serve(subject, host, port, open_browser=browser and sys.stderr.isatty())
+        serve(subject, host, port, open_browser=browser and sys.stderr.isatty(), tethered=tethered)
 
 
 def monitor(

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from html import escape
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from PIL import Image, ImageColor
 from firmware_bridge.briefing import Kind, Mark, lengths_left_m
 from params.files import Vector
 from planner._sweep import ACTIONS
+from planner.building import Area, Exit
 from planner.grid import MOVES
-from planner.raster import Floats, rectangle
+from planner.raster import Floats, contains, rectangle
 from planner.table import Plan
 from y6evac import floorplan
 
@@ -25,7 +27,6 @@ LETTER_PIXELS = 7.5
 MOST_TRAIL_POINTS = 1500
 MARK_WORDS = {
     Kind.BLOCKED: "BLOCKED",
-    Kind.CLOSED_EXIT: "CLOSED",
     Kind.FIRE: "FIRE",
     Kind.FIRE_SOON: "FIRE SOON",
     Kind.RISK: "AVOID",
@@ -34,7 +35,7 @@ MARK_WORDS = {
 VEHICLE = '<path class="vehicle" d="M15 0L-10 -10L-5 0L-10 10Z"/>'
 PERSON = '<circle class="person" r="5"/>'
 EXIT = '<path class="exit" d="M0 -13L3.5 -4.5L12.5 -4L5.5 2L7.5 10.5L0 6L-7.5 10.5L-5.5 2L-12.5 -4L-3.5 -4.5Z"/>'
-CROSS = '<path class="cross" d="M-11 -11L11 11M-11 11L11 -11"/>'
+CLOSED = '<path class="cross" d="M-11 -11L11 11M-11 11L11 -11"/><text class="mark-name" y="28">CLOSED</text>'
 LANDING = '<circle class="landing" r="7"/>'
 PATTERNS = (
     '<defs><pattern id="blocked" width="8" height="8" patternUnits="userSpaceOnUse" class="pin">'
@@ -82,12 +83,21 @@ def shape(outline_m: Iterable[Sequence[float]], style: str) -> str:
     return f'<path class="{style}" d="{_steps(outline_m)}Z"/>'
 
 
-def _name_within(view: View, name: str, outline_m: Floats) -> str:
-    """In the top left corner of the area, where the route seldom runs; nothing if it does not fit."""
-    (x0, y0), (x1, y1) = outline_m.min(axis=0), outline_m.max(axis=0)
-    if LETTER_PIXELS * len(name) * view.pixel_m > x1 - x0 or 18 * view.pixel_m > y1 - y0:
-        return ""
-    return pin((x0 + 4 * view.pixel_m, y1), label(name, "name corner", 14))
+def closure(way_out: Exit, marks: Iterable[Mark]) -> Mark | None:
+    closed = (mark for mark in marks if (mark.kind, mark.floor) == (Kind.CLOSED_EXIT, way_out.floor))
+    return next((mark for mark in closed if math.dist(mark.outline_m[0], way_out.position_m[:2]) < 0.01), None)
+
+
+def _name_within(view: View, area: Area, taken_m: list[Floats]) -> str:
+    """In a corner, where routes seldom run, and clear of the outlines in `taken_m`; nothing if it fits in none."""
+    width_m, height_m = np.array([LETTER_PIXELS * len(area.name) + 6, 17]) * view.pixel_m
+    (x0, y0), (x1, y1) = area.outline_m.min(axis=0) + view.pixel_m, area.outline_m.max(axis=0) - view.pixel_m
+    for y, x in product((y1 - height_m, y0), (x0, x1 - width_m)):
+        box_m = rectangle(x, y, x + width_m, y + height_m)
+        overlaps = ((box_m[0] < each.max(axis=0)).all() and (each.min(axis=0) < box_m[2]).all() for each in taken_m)
+        if contains(area.outline_m, *box_m.T).all() and not any(overlaps):
+            return pin(box_m.mean(axis=0), label(area.name, "name"))
+    return ""
 
 
 class Drawing:
@@ -119,19 +129,33 @@ class Drawing:
             parts += [shape(stair.part(along_m, along_m), "tread") for along_m in treads]
         return "".join(parts)
 
-    def names(self, view: View, *, rooms: bool) -> str:
-        building, parts = self.building, []
-        for area in (*building.rooms, *building.no_fly) if rooms else ():
-            if area.floor == view.floor:
-                parts.append(_name_within(view, area.name, area.outline_m))
-        for stair in building.stairs_on(view.floor):
+    def names(self, view: View) -> str:
+        building, stairs = self.building, self.building.stairs_on(view.floor)
+        taken_m = [stair.outline_m for stair in stairs]
+        for way_out in building.exits:
+            if way_out.floor == view.floor:
+                half = LETTER_PIXELS * max(len(way_out.name), 6) * 0.6
+                taken_m.append(way_out.position_m[:2] + view.pixel_m * rectangle(-half, -14, half, 30))
+        left, bottom, right, top = view.box_m
+        parts = [
+            _name_within(view, area, taken_m)
+            for area in (*building.rooms, *building.no_fly)
+            if area.floor == view.floor
+            and (area.outline_m.max(axis=0) > (left, bottom)).all()
+            and (area.outline_m.min(axis=0) < (right, top)).all()
+        ]
+        for stair in stairs:
             parts.append(
                 pin(stair.outline_m.mean(axis=0), label("up" if stair.floor == view.floor else "down", "name"))
             )
-        for way_out in building.exits:
-            if way_out.floor == view.floor:
-                parts.append(pin(way_out.position_m, EXIT + label(way_out.name, "exit-name", -18)))
         return "".join(parts)
+
+    def exits(self, view: View, marks: Sequence[Mark]) -> str:
+        return "".join(
+            pin(each.position_m, EXIT + label(each.name, "exit-name", -18) + (CLOSED if closure(each, marks) else ""))
+            for each in self.building.exits
+            if each.floor == view.floor
+        )
 
     def policy(self, view: View) -> str:
         """The trained table's level moves, in as many of the cells in view as can be told apart."""
@@ -183,16 +207,13 @@ class Drawing:
     def pins(self, view: View, points_m: Iterable[Vector], symbol: str) -> str:
         return "".join(pin(point, symbol) for point in points_m if self.floor_at(point) == view.floor)
 
-    def marks(self, view: View, marks: Iterable[Mark]) -> str:
+    def areas(self, view: View, marks: Iterable[Mark]) -> str:
         parts = []
-        for mark in sorted((each for each in marks if each.floor == view.floor), key=lambda each: -each.kind):
-            style, word = mark.kind.name.lower(), MARK_WORDS[mark.kind]
-            if mark.kind is Kind.CLOSED_EXIT:
-                parts.append(pin(mark.outline_m[0], CROSS + label(word, "mark-name", 28)))
-            else:
-                outline_m = np.array(mark.outline_m)
-                parts.append(shape(outline_m, style))
-                if np.ptp(outline_m[:, 0]) > LETTER_PIXELS * len(word) * view.pixel_m:
+        for mark in sorted(marks, key=lambda each: -each.kind):
+            if mark.floor == view.floor and mark.kind in MARK_WORDS:
+                outline_m, word = np.array(mark.outline_m), MARK_WORDS[mark.kind]
+                parts.append(shape(outline_m, mark.kind.name.lower()))
+                if np.ptp(outline_m[:, 0]) > 1.2 * LETTER_PIXELS * len(word) * view.pixel_m:
                     parts.append(pin(outline_m.mean(axis=0), label(word, "mark-name")))
         return "".join(parts)
 

@@ -8,7 +8,7 @@ import numpy as np
 from nicegui import ui
 from nicegui.events import GenericEventArguments
 
-from firmware_bridge.briefing import CLEARABLE, Edit, Kind, Mark, building_number
+from firmware_bridge.briefing import CLEARABLE, Edit, Mark, building_number
 from firmware_bridge.health import STALE_FIX_S, STALE_SLOW_S, fix_age_s
 from firmware_bridge.telemetry import Telemetry
 from planner.raster import distance_to, rectangle
@@ -24,8 +24,8 @@ BLOCK_SIDES_M = (1, 2, 4, 8)
 _POINTER = ["offsetX", "offsetY"]
 
 
-def _layer(name: str) -> ui.html:
-    return ui.html(sanitize=False, tag="g").classes(name)  # `Drawing` escapes
+def _layer() -> ui.html:
+    return ui.html(sanitize=False, tag="g")  # `Drawing` escapes
 
 
 def _set_class(element: ui.element, name: str, *, on: bool) -> None:
@@ -72,9 +72,9 @@ class MapView:
     def _canvas(self) -> None:
         # Two pictures, so that the browser need not paint the walls again each time the vehicle moves.
         with ui.element("svg") as still, ui.element("g").props('transform="scale(1 -1)"'):
-            self._walls, self._arrows, self._names, self._marked = map(_layer, ("walls", "", "", "marks"))
+            self._walls, self._arrows, self._names, self._marked = (_layer() for _ in range(4))
         with ui.element("svg").classes("moving") as moving, ui.element("g").props('transform="scale(1 -1)"'):
-            self._trail, self._route, self._chosen, self._movers = map(_layer, ("", "", "", ""))
+            self._trail, self._route, self._exits, self._chosen, self._movers = (_layer() for _ in range(5))
         self._pictures = still, moving
         self._scale = ui.label().classes("scale")
         with ui.element().classes("glass") as glass:
@@ -102,7 +102,7 @@ class MapView:
             picture.style(f"--pixel: {view.pixel_m}; image-rendering: {'pixelated' if sharp else 'auto'}")
         self._floor.value = view.floor
         self._walls.content = drawing.PATTERNS + drawn.walls(view.floor)
-        self._names.content = drawn.names(view, rooms=not self._policy.value)
+        self._names.content = "" if self._policy.value else drawn.names(view)
         self._arrows.content = drawn.policy(view) if self._policy.value else ""
         length_m, pixels = drawing.scale_bar(view)
         self._scale.style(f"width: {pixels:.0f}px").text = f"{length_m:g} m"
@@ -162,8 +162,7 @@ class MapView:
         for number, way_out in enumerate(self._building.exits):
             if way_out.floor == floor and math.dist(way_out.position_m[:2], point_m) < reach_m:
                 ring = drawing.pin(way_out.position_m, '<circle class="chosen" r="19"/>')
-                closed = (mark for mark in marks if mark.kind is Kind.CLOSED_EXIT)
-                if mark := next((m for m in closed if math.dist(m.outline_m[0], way_out.position_m[:2]) < 0.01), None):
+                if mark := drawing.closure(way_out, marks):
                     self._ask(f"Open the exit {way_out.name}?", "Open exit", ring, Edit.CLEAR, mark.number)
                 else:
                     self._ask(f"Close the exit {way_out.name}?", "Close exit", ring, Edit.CLOSE_EXIT, number)
@@ -229,7 +228,7 @@ class MapView:
         self._same_building = not progress or progress.building == self._building_number
         self._trail.content = drawn.trail(view, telemetry.trail.between(telemetry.started_s(time_s), time_s))
         self._route.content = drawn.route(view, *telemetry.route_ahead(time_s))
-        self._marked.content = drawn.marks(view, self._marks)
+        self._marked.content, self._exits.content = drawn.areas(view, self._marks), drawn.exits(view, self._marks)
         for layer in (self._route, self._marked):
             _set_class(layer, "faded", on=stale)
         _set_class(self._hint, "warning", on=not self._same_building)

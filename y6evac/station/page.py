@@ -151,4 +151,4 @@ class StationPage:
             return ""
         if not telemetry.route_ahead(time_s)[0] or not 0 <= progress.exit < len(drawn.building.exits):
             return ""
-        return f"→ exit {drawn.building.exits[progress.exit].name}, {progress.left_m:.0f} m to fly"
+        return f"→ leading to {drawn.building.exits[progress.exit].name}, {progress.left_m:.0f} m to fly"

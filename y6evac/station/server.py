@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import secrets
 import socket
 import sys
+import threading
 import webbrowser
 from functools import partial
 from pathlib import Path
@@ -44,7 +46,13 @@ async def _keep_listening(live: Live) -> None:
         await asyncio.sleep(LISTEN_S)
 
 
-def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool) -> None:
+def _end_with_input(server: uvicorn.Server) -> None:
+    """So that a station does not outlive the simulation that started it, however that ends."""
+    os.read(0, 1)
+    server.should_exit = True
+
+
+def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool, tethered: bool) -> None:
     token, outer = secrets.token_urlsafe(16), FastAPI(openapi_url=None)
 
     @ui.page("/")
@@ -71,5 +79,8 @@ def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool) 
             app.on_startup(partial(_keep_listening, subject.live))
         ui.run_with(outer, title="y6evac station", favicon=ICON, tailwind=False, show_welcome_message=False)
         config = uvicorn.Config(Guard(outer, host), log_level="warning", timeout_graceful_shutdown=1)
+        server = uvicorn.Server(config)
+        if tethered:
+            threading.Thread(target=_end_with_input, args=(server,), daemon=True).start()
         with contextlib.suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            server.run([listener])

@@ -60,8 +60,16 @@ def watching(table: Table, profile: Profile, site: Site) -> Iterator[Pacer]:
         save_table(table, files["table"])
         write_text(files["profile"], to_yaml(profile))
         write_text(files["site"], to_yaml(site.model_copy(update={"links": unsigned})))
-        command = [sys.executable, "-m", "y6evac", "station", address, *(f"--{o}={p}" for o, p in files.items())]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as station:
+        command = [
+            sys.executable,
+            "-m",
+            "y6evac",
+            "station",
+            address,
+            "--tethered",
+            *(f"--{o}={p}" for o, p in files.items()),
+        ]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as station:
             try:
                 _await_heartbeat(link, station)
                 print(f"Press Start there. Other tools can connect to {address}", file=sys.stderr)
