@@ -103,6 +103,10 @@ def gauges(telemetry: Telemetry, time_s: float) -> list[Gauge]:
             age_s <= POSE_GAP_S + telemetry.site.pose.delay_s,
         )
 
+    def delay(round_trip_ms: float) -> tuple[str, bool]:
+        text = f"{round_trip_ms:.0f} ms" if round_trip_ms < 9999 else "no answer"
+        return text, round_trip_ms <= 1000 * LONGEST_ROUND_TRIP_S
+
     fixes, mode = telemetry.fixes, telemetry.mode
     position = gauge(
         "Position",
@@ -121,5 +125,5 @@ def gauges(telemetry: Telemetry, time_s: float) -> list[Gauge]:
         number("Pose age", "POSE_AGE", STALE_S, pose_age),
         number("Tracking error", "TRACK_ERR", STALE_S, lambda m: (f"{100 * m:.1f} cm", m < OFF_TRACK_M / 3)),
         number("Link rate", "LINK_HZ", STALE_SLOW_S, lambda hz: (f"{hz:.0f} Hz", hz >= LEAST_RATE_HZ)),
-        number("Link delay", "LINK_MS", STALE_SLOW_S, lambda ms: (f"{ms:.0f} ms", ms <= 1000 * LONGEST_ROUND_TRIP_S)),
+        number("Link delay", "LINK_MS", STALE_SLOW_S, delay),
     ]

@@ -62,9 +62,6 @@ class View(NamedTuple):
         across, up = self.width * self.pixel_m / 2, self.height * self.pixel_m / 2
         return self.x - across, self.y - up, self.x + across, self.y + up
 
-    def point_m(self, right: float, down: float) -> tuple[float, float]:
-        return self.x + (right - self.width / 2) * self.pixel_m, self.y - (down - self.height / 2) * self.pixel_m
-
 
 def pin(at_m: Sequence[float], symbol: str) -> str:
     """A symbol that keeps its size on the screen."""

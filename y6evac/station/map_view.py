@@ -21,7 +21,12 @@ ZOOM = 1.4
 CLOSEST_PIXEL_M, FOLLOWING_PIXEL_M = 0.004, 0.08
 FOLLOW_MARGIN = 0.08  # of the view, at each edge
 BLOCK_SIDES_M = (1, 2, 4, 8)
-_POINTER = ["offsetX", "offsetY"]
+# The browser works out the metres, so that a click means the place that was on its screen at that instant.
+_POINTER = """(e) => {
+    const toMetres = e.target.parentNode.querySelector("svg > g").getScreenCTM().inverse();
+    const {x, y} = new DOMPoint(e.clientX, e.clientY).matrixTransform(toMetres);
+    emit({x, y, right: e.clientX, down: e.clientY, wheel: e.deltaY});
+}"""
 
 
 def _layer() -> ui.html:
@@ -79,10 +84,9 @@ class MapView:
         self._scale = ui.label().classes("scale")
         with ui.element().classes("glass") as glass:
             ui.element("q-resize-observer").on("resize", self._resize)
-        glass.on("pointerdown", self._grab, _POINTER).on("pointerup", self._release, _POINTER)
-        dragging = "(e) => e.buttons && emit({offsetX: e.offsetX, offsetY: e.offsetY})"
-        glass.on("pointermove", self._drag, js_handler=dragging, throttle=0.05)
-        glass.on("wheel.prevent", self._wheel, [*_POINTER, "deltaY"], throttle=0.12)
+        glass.on("pointerdown", self._grab, js_handler=_POINTER).on("pointerup", self._release, js_handler=_POINTER)
+        glass.on("pointermove", self._drag, js_handler=f"(e) => e.buttons && ({_POINTER})(e)", throttle=0.05)
+        glass.on("wheel.prevent", self._wheel, js_handler=_POINTER, throttle=0.12)
 
     def _prompt(self) -> None:
         with ui.element().classes("prompt") as self._question:
@@ -127,8 +131,7 @@ class MapView:
         self._show(view._replace(x=x + (view.x - x) * factor, y=y + (view.y - y) * factor, pixel_m=pixel_m))
 
     def _wheel(self, event: GenericEventArguments) -> None:
-        about_m = self._view.point_m(event.args["offsetX"], event.args["offsetY"])
-        self._zoom(ZOOM if event.args["deltaY"] > 0 else 1 / ZOOM, about_m)
+        self._zoom(ZOOM if event.args["wheel"] > 0 else 1 / ZOOM, (event.args["x"], event.args["y"]))
 
     def _choose_floor(self) -> None:
         if self._floor.value != self._view.floor:
@@ -137,12 +140,12 @@ class MapView:
             self._show(self._view._replace(floor=self._floor.value))
 
     def _grab(self, event: GenericEventArguments) -> None:
-        self._grabbed, self._dragged = (event.args["offsetX"], event.args["offsetY"], self._view), False
+        self._grabbed, self._dragged = (event.args["right"], event.args["down"], self._view), False
 
     def _drag(self, event: GenericEventArguments) -> None:
         if self._grabbed:
             right, down, view = self._grabbed
-            right, down = event.args["offsetX"] - right, event.args["offsetY"] - down
+            right, down = event.args["right"] - right, event.args["down"] - down
             self._dragged |= math.hypot(right, down) > DRAG_PIXELS
             if self._dragged:
                 self._follow.value = self._fitted = False
@@ -151,8 +154,7 @@ class MapView:
     def _release(self, event: GenericEventArguments) -> None:
         self._drag(event)
         if self._grabbed and not self._dragged and self._live and self._same_building:
-            right, down, view = self._grabbed
-            self._click(view.point_m(right, down))
+            self._click((event.args["x"], event.args["y"]))
         self._grabbed = None
 
     def _click(self, point_m: tuple[float, float]) -> None:
