@@ -71,8 +71,9 @@ def run() -> Result:
     for name, building in buildings():
         table = train(building)
         goals, (cells, number) = np.flatnonzero(table.policy == EXIT).tolist(), numbered(table)
-        ours = best_seconds(partial(solve, table.grid, goals))
-        plain = best_seconds(partial(dijkstra, as_graph(table), indices=number[goals], min_only=True))
+        repeats = max(3, 2_000_000 // len(cells))
+        ours = best_seconds(partial(solve, table.grid, goals), repeats)
+        plain = best_seconds(partial(dijkstra, as_graph(table), indices=number[goals], min_only=True), repeats)
         against_dijkstra.append(case(f"{name}, Dijkstra", ours, plain, cells=len(cells), times_slower=ours / plain))
         if len(cells) <= MDPSOLVER_CELLS:
             values, peer = by_mdpsolver(table)

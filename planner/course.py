@@ -20,6 +20,7 @@ from planner.router import Route, Router
 
 LEAST_SPARE_M = 0.04  # no course passes a wall by less
 REACTION_S = 0.15  # from the timeout until the brakes bite
+PASSED_EXIT_M = 0.48
 CLEAR_OF_DOOR_M = 0.6
 CLEAR_OF_EXIT_M = 1.2
 TOWARDS_PEOPLE_MPS = 0.4  # when it must turn back, they need time to give way
@@ -60,6 +61,11 @@ class Surveyor:
         """`flown_m` [n, xy] is the track so far, where the followers are. Raises Refused without a safe route."""
         route = self.router.route(*start.place, escape=True)
         cells = np.column_stack((route.points_m[:, :2], route.floors))
+        if self._is_crowded(start):
+            # Smoothing would push it away from the block and perhaps into a wall, so it leaves in a straight line.
+            to_m = (*cells[0, :2], start.points_m[-1, 2])
+            line_m = np.linspace(start.points_m[-1], to_m, 2 + int(math.dist(start.points_m[-1], to_m) / SPACING_M))
+            start = Start(np.vstack((start.points_m, line_m[1:])), np.pad(start.floors, (0, len(line_m) - 1), "edge"))
         if len(cells) * self.router.grid.options.cell_m > 1.5 * horizon_m:
             laid = round(horizon_m / self.router.grid.options.cell_m)
             return replace(self._course(start, cells[:laid], flown_m, route.exit, None), beyond_m=route.points_m[laid:])
@@ -71,7 +77,16 @@ class Surveyor:
         return self._course(start, np.vstack((cells, landing)), flown_m, route.exit, via)
 
     def to_landing(self, start: Start, flown_m: Floats) -> Course:
-        return self._course(start, self._surroundings(start.place).way_to_land(flown_m), flown_m, None, None)
+        way = (
+            np.array([start.place]) if self._is_crowded(start) else self._surroundings(start.place).way_to_land(flown_m)
+        )
+        return self._course(start, way, flown_m, None, None)
+
+    def _is_crowded(self, start: Start) -> bool:
+        """Whether a block lies over the vehicle's disc."""
+        (x, y, floor), radius_m = start.place, self.profile.radius_m
+        with_blocks, real = (g.walls[floor].at(x, y, radius_m) for g in (self.router.grid, self.router.table.grid))
+        return with_blocks < real
 
     def _surroundings(self, place: tuple[float, float, int]) -> Surroundings:
         walls, gap_m = self.router.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
@@ -127,6 +142,8 @@ class Surveyor:
             raise Refused(
                 f"no safe route: the table leads through {x:.1f},{y:.1f}, which is too narrow or not walkable"
             )
+        if via and math.dist(flat[exit_point, :2], way_out.position_m[:2]) > PASSED_EXIT_M:
+            raise Refused(f"no safe route: there is no room to pass the exit '{way_out.name}'")
         return Course(track, way_out, exit_point if via else math.inf)
 
     def _heights(self, flat: Floats, start: Start) -> tuple[Floats, Mask]:

@@ -19,6 +19,7 @@ from planner.table import Table
 MAX_ZONES = 5000
 REJOIN_M = 1.5  # how far a point that is in no free cell may be from one
 DRAFT_CELLS = 80_000  # about what an exact repair does in half a guide period
+SLACK_M = 0.005
 WIDE_M = 3.0
 ALL_THE_WORK = 2**62
 
@@ -154,16 +155,18 @@ class Router:
         self, x: float, y: float, floor: int, *, escape: bool, layer: int | None = None
     ) -> Iterator[int]:
         """The free cells that a vehicle can fly straight to, getting no nearer to a wall than it must."""
-        options, walls = self.grid.options, self.grid.walls[floor]
-        if escape and walls.at(x, y, 0.01) == 0:  # a block has fallen on it, and only real walls stop it leaving
-            walls = self.table.grid.walls[floor]
-        room_m = walls.at(x, y, max(options.radius_m, options.gap_m / 2, 0.01))
-        own = self.grid.tiling.square_at(x, y)
+        options, own = self.grid.options, self.grid.tiling.square_at(x, y)
+        # The real walls always hold. So do the blocks, unless one has fallen on the vehicle.
+        barriers = [self.table.grid.walls[floor]]
+        if self.zones and not (escape and self.grid.walls[floor].at(x, y, 0.01) == 0):
+            barriers.append(self.grid.walls[floor])
+        rooms_m = [walls.at(x, y, max(options.radius_m, options.gap_m / 2)) - SLACK_M for walls in barriers]
         layer = self.grid.layer_of(floor) if layer is None else layer
         for cell, to_x, to_y in self.grid.cells_near(x, y, layer, max(REJOIN_M, options.cell_m)):
-            needed_m = min(room_m, options.radius_m) if own == self.grid.tiling.square_at(to_x, to_y) else room_m
+            most_m = 0.9 * options.radius_m if own == self.grid.tiling.square_at(to_x, to_y) else math.inf
             # The first step is a hair's breadth, for a point on the very edge of a wall.
-            if walls.is_clear(x + (to_x - x) / 100, y + (to_y - y) / 100, to_x, to_y, 0.9 * needed_m):
+            line = x + (to_x - x) / 100, y + (to_y - y) / 100, to_x, to_y
+            if all(w.is_clear(*line, min(room_m, most_m)) for w, room_m in zip(barriers, rooms_m, strict=True)):
                 yield cell
 
     def route(self, x: float, y: float, floor: int, *, escape: bool = False, layer: int | None = None) -> Route:

@@ -223,3 +223,16 @@ def test_it_waits_for_followers_clear_of_doors_but_not_for_ever(paper_table, fly
 def test_a_learned_table_is_flown_and_repaired(fly):
     guide = guide_for(train(load_building(), method="explore"))
     assert fly(guide, FAR_ROOM, events=[(2, lambda _: guide.close("west"))]).exits == ["east"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_block_that_falls_on_the_vehicle_never_drives_it_into_a_wall(two_floors_table, fly, seed):
+    guide, rng = guide_for(two_floors_table), np.random.default_rng(seed)
+
+    def block(vehicle):
+        centre, half = vehicle.position[:2] + rng.normal(0, 0.6, 2), rng.uniform(0, 1.2, 2)
+        guide.block("rubble", *centre - half, *centre + half)
+
+    flight = fly(guide, two_floors_table.random_start(seed), events=[(rng.uniform(0, 10), block)])
+    assert flight.gap_m > 0.03
+    assert flight.exits or flight.status is GuideStatus.NO_ROUTE
