@@ -12,7 +12,7 @@ import numpy as np
 from params.errors import BadInput
 from params.files import Vector, read_yaml, validate
 from planner.building_file import AreaEntry, BuildingFile, FloorEntry, StairEntry
-from planner.maps import MAX_PIXELS, YAML_SUFFIXES, Reading, beside, read_map
+from planner.maps import MAX_PIXELS, YAML_SUFFIXES, Reading, beside, grown, read_map
 from planner.raster import Floats, Raster, distance_to
 
 DATA = Path(__file__).parent / "data"
@@ -106,6 +106,8 @@ class Building:
 
     def _floor(self, number: int, entry: FloorEntry, raster: Raster) -> Floor:
         raster = raster.copy()
+        for stair in self.stairs_on(number):  # a landing's map may end where its stairs begin
+            raster = grown(raster, stair.outline_m, f"the floor '{entry.name}' with its stairs")
         for window in self.windows:
             if window.floor == number:
                 raster.paint(window.outline_m, free=False)

@@ -95,6 +95,18 @@ def check_pixels(columns: int, rows: int, source: object) -> None:
         raise BadInput(f"{source}: {columns:,} x {rows:,} pixels is over the limit of {MAX_PIXELS:,}")
 
 
+def grown(raster: Raster, outline_m: Floats, source: object) -> Raster:
+    """The map, with blocked pixels added until it holds an outline."""
+    old = raster.tiling
+    corners = np.column_stack(old.to_squares(*outline_m.T))
+    left, below = np.ceil(np.maximum(-corners.min(axis=0), 0)).astype(int).tolist()
+    right, above = np.ceil(np.maximum(corners.max(axis=0) - (old.columns, old.rows), 0)).astype(int).tolist()
+    rows, columns = below + old.rows + above, left + old.columns + right
+    check_pixels(columns, rows, source)
+    tiling = replace(old, rows=rows, columns=columns, origin_m=old.to_metres(-left, -below))
+    return Raster(tiling, np.pad(raster.free, ((below, above), (left, right))))
+
+
 def beside(file: Path, name: str) -> Path:
     """The file that `file` refers to. Maps get moved, so a path from another computer is also tried in its folder."""
     if "\0" in name:

@@ -236,3 +236,30 @@ def test_a_block_that_falls_on_the_vehicle_never_drives_it_into_a_wall(two_floor
     flight = fly(guide, two_floors_table.random_start(seed), events=[(rng.uniform(0, 10), block)])
     assert flight.gap_m > 0.03
     assert flight.exits or flight.status is GuideStatus.NO_ROUTE
+
+
+def test_a_staircase_that_turns_is_flown_over_its_landing(tmp_path, fly):
+    for name, columns in (("hall", 12), ("landing", 2)):
+        (tmp_path / f"{name}.map").write_text(
+            f"height 16\nwidth {4 * columns}\nmap\n" + ("." * 4 * columns + "\n") * 16
+        )
+    (tmp_path / "tower.yaml").write_text("""
+floors:
+  - {name: low, map: hall.map, resolution: 0.25, exits: [{name: out, at: [10, 2]}]}
+  - {name: half, map: landing.map, resolution: 0.25, height_m: 1.5}
+  - {name: high, map: hall.map, resolution: 0.25, height_m: 3}
+stairs:
+  - {name: first, bottom: {floor: low, at: [5, 1]}, top: {floor: half, at: [2, 1]}}
+  - {name: second, bottom: {floor: half, at: [2, 3]}, top: {floor: high, at: [5, 3]}}
+""")
+    assert_evacuated(fly(guide_for(train(load_building(tmp_path / "tower.yaml"))), (9, 2, 3)))
+
+
+def test_a_route_through_a_window_is_refused(tmp_path):
+    (tmp_path / "two.map").write_text("height 3\nwidth 7\nmap\n...@...\n.......\n...@...\n")
+    floor = "{map: two.map, exits: [{name: out, at: [5.5, 1.5]}], windows: [{name: pane, area: [3, 1, 4, 2]}]}"
+    (tmp_path / "two.yaml").write_text(f"floors: [{floor}]")
+    table = train(load_building(tmp_path / "two.yaml"), method="paper", steps=50_000)
+    assert table.counts()["reach_exit"] == 19
+    with pytest.raises(Refused, match="not walkable"):
+        guide_for(table).prepare((1.5, 1.5, 0))
