@@ -129,11 +129,12 @@ def fit_profile(log: StoredLog, profile: Profile) -> Fit:
     lag_s = float(max(LAGS_S, key=lambda lag_s: regress(lag_s)[1][:2].sum()))
     inertia, explained = regress(lag_s)
     shown = explained > MIN_EXPLAINED
+    shown &= shown[:2].all()  # a stated inertia counts as known, and ArduPilot's gains are then made from it
     kept = [name for name, is_shown in zip(INERTIA_NAMES, shown, strict=True) if not is_shown]
     fitted = profile.model_dump()
     fitted["inertia_kgm2"] = [float(f"{each:.3g}") for each in np.where(shown, inertia, profile.inertia_kgm2)]
     fitted["rotor"]["max_thrust_n"] = float(f"{profile.rotor.max_thrust_n * strength:.4g}")
-    if shown[:2].any():
+    if shown.any():
         fitted["rotor"]["lag_s"] = round(lag_s, 3)
     else:
         kept.append("lag_s")

@@ -114,7 +114,7 @@ class GroundDriver:
                     raise Refused(f"stopped by {self._stop_reason or 'the onboard process'} before the flight")
             else:
                 self._start_when_ready(now_s, arm_within_s)
-            if silent_s > 3 and not said_silent:
+            if silent_s > 3 and not said_silent and self._link.address.kind != "pair":
                 self._say(self._link.silence())
             said_silent = silent_s > 3
 

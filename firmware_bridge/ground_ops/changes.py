@@ -18,7 +18,7 @@ NO_SCRIPT = "taken before y6evac's script was installed"
 # The owner knows these better, so they are written only where a rule objects to them.
 OWNERS_CHOICE = ("BATT_MONITOR", "BATT_LOW_VOLT", "SERIAL", "MOT_SPIN_ARM", "GUID_OPTIONS", "FS_OPTIONS")
 OWN_POSITION = ("EK3_SRC", "VISO_", "COMPASS_")  # left alone when ArduPilot has its own position
-# Tuned for the paper's airframe. On another they could make it oscillate.
+# These follow from the profile's inertia and thrust. From guessed ones, they could make the vehicle oscillate.
 AIRFRAME_GAINS = (
     "ATC_RAT_",
     "ATC_ANG_",
@@ -41,7 +41,7 @@ def differing(target: Values, current: Values) -> dict[str, float]:
 
 
 class SetUp:
-    """With `gains` None, they go only to the paper's airframe, and only if its owner has not tuned it."""
+    """With `gains` None, they are written only if the inertia is known, and the owner has not tuned them."""
 
     wants_script: bool | None = True
 
@@ -54,7 +54,8 @@ class SetUp:
         airframe = {"mass_kg", "inertia_kgm2", "arm_m", "rotor"}
         is_papers = self._profile.model_dump(include=airframe) == Profile().model_dump(include=airframe)
         ours = {name: self._wanted.get(name, value) for name, value in FACTORY_GAINS.items()}
-        return is_papers and not (differing(FACTORY_GAINS, current) and differing(ours, current))
+        knows_inertia = is_papers or "inertia_kgm2" in self._profile.model_fields_set
+        return knows_inertia and not (differing(FACTORY_GAINS, current) and differing(ours, current))
 
     def target(self, current: Values) -> dict[str, float]:
         """In the vehicle's own spelling. Names that it lacks may appear once their group is switched on."""

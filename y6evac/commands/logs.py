@@ -37,9 +37,11 @@ def fit(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a profile's thrust, motor lag and inertia to the log of a first flight."""
+    import yaml
+
     from firmware_bridge.fit import fit_profile
     from firmware_bridge.flight_log import read_log
-    from params.files import to_yaml, write_text
+    from params.files import write_text
     from params.profile import load_profile
 
     if out and out.exists():
@@ -48,7 +50,8 @@ def fit(
     before = load_profile(profile) if profile else stored.profile
     after, kept, seconds = fit_profile(stored, before)
     if out:
-        write_text(out, to_yaml(after))
+        stated = {"format": after.format} | after.model_dump(mode="json", exclude_defaults=True)
+        write_text(out, yaml.safe_dump(stated, sort_keys=False, default_flow_style=None))
 
     def figures(of: "Profile") -> dict[str, float]:
         inertia = dict(

@@ -127,7 +127,7 @@ def setup(
     backup: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: backup-DATE-TIME.parm.")] = None,
     gains: Annotated[
         bool | None,
-        typer.Option(help="Write y6evac's ArduPilot gains. Default: only to the paper's airframe, if never tuned."),
+        typer.Option(help="Write ArduPilot's gains too. Default: if never tuned, and the inertia is known."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
