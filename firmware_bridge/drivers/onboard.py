@@ -37,14 +37,16 @@ class OnboardReport(NamedTuple):
 
 
 class Driver:
-    """One companion on its links, with a clock that starts at zero."""
+    """One companion on its links, with a clock that starts at `now_s`."""
 
-    def __init__(self, companion: Companion, autopilot: Link, ground: Router, poses: PlacedSource) -> None:
+    def __init__(
+        self, companion: Companion, autopilot: Link, ground: Router, poses: PlacedSource, now_s: float = 0.0
+    ) -> None:
         self.companion = companion
         self._autopilot, self._ground, self._poses = autopilot, ground, poses
         self._obeys_ground = poses.source.is_live
         self._overheard: list[Pose] = []
-        self._began_s = time.monotonic()
+        self._began_s = time.monotonic() - now_s
         self.received_bytes = 0
 
     @property
@@ -96,9 +98,16 @@ class Onboard:
         with contextlib.closing(Systemd()) as systemd:
             systemd.notify("READY=1")
             while not self._stop_reason:
+                epoch_s = int(time.time())  # the flight's clock counts from this whole second
                 file = LogFile(self._log_path(folder))
-                log = FlightLog(file, self._profile, self._site, self._plan, round(time.time()))
-                driver = Driver(Companion(self._profile, self._site, log), self._autopilot, self._ground, self._poses)
+                log = FlightLog(file, self._profile, self._site, self._plan, epoch_s)
+                driver = Driver(
+                    Companion(self._profile, self._site, log),
+                    self._autopilot,
+                    self._ground,
+                    self._poses,
+                    time.time() - epoch_s,
+                )
                 keep = True
                 try:
                     keep = self._fly(driver, file, say, systemd, is_wanted)

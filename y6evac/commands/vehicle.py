@@ -1,6 +1,7 @@
 """Commands for a vehicle on the ground: key, check, setup, motor-test and fetch-logs."""
 
 import contextlib
+import re
 import sys
 import time
 from pathlib import Path
@@ -58,7 +59,9 @@ def _is_address(target: str) -> bool:
 
     try:
         address = parse_address(target)
-    except ValueError:
+    except ValueError as error:
+        if re.match(r"(udp|tcp|serial)\w*:", target, re.IGNORECASE):
+            raise BadInput(str(error)) from error
         return False
     with contextlib.suppress(OSError):
         if Path(target).exists():
@@ -205,7 +208,6 @@ def fetch_logs(
     as_json: JsonOption = False,
 ) -> None:
     """Download the autopilot's own logs."""
-    import re
     import shutil
     import tempfile
 

@@ -1,0 +1,148 @@
+"""What needs no vehicle: files, options, logs, and which parameters a set-up changes."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firmware_bridge.drivers import log_file
+from firmware_bridge.ground_ops.bench import in_test_order
+from firmware_bridge.ground_ops.changes import Restore, SetUp, differing
+from params.ardupilot import in_spelling_of, judge, read_parameters, wanted_parameters, write_parameters
+from params.ardupilot_rules import DEFAULTS
+from params.errors import BadInput
+from params.profile import Profile, load_profile
+from params.site import Site, load_site
+
+ROOM = Path(__file__).parents[3] / "examples" / "mocap_room"
+DATA = Path(__file__).parent / "data"
+WANTED = wanted_parameters(Profile(), Site())
+
+
+def test_check_says_what_to_change_in_a_file(y6evac, tmp_path):
+    write_parameters(tmp_path / "good.parm", WANTED, "test")
+    assert y6evac("check", "good.parm", "--json").json == {"ok": True, "findings": []}
+    write_parameters(tmp_path / "bad.parm", WANTED | {"BATT_FS_CRT_ACT": 5}, "test")
+    done = y6evac("check", tmp_path / "bad.parm", "--json")
+    (finding,) = done.json["findings"]
+    assert (done.returncode, finding["param"], finding["value"], finding["wanted"]) == (1, "BATT_FS_CRT_ACT", 5, 1)
+    assert "stops the motors" in finding["why"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["check", "./missing.parm"], "No such file"),
+        (["check", "tcp:nonsense"], "not an address"),
+        (["onboard", "--autopilot", "./cable"], "flight box"),
+        (["fly", "--hover", "--autopilot", "./cable"], "flight box"),
+        (["fly", "--hover", "--site", ROOM / "site.yaml", "--autopilot", "./no", "--ground", "./radio"], "y6evac key"),
+        (["guide", "--companion", "./radio"], "one of TABLE"),
+        (["place", "--at", "0,0", "--at", "1,1", "--at", "2,2"], "off the line"),
+        (["pose", "--pose", "vicon"], "must be one of"),
+        (["replay", ROOM / "site.yaml"], "not a y6evac flight log"),
+    ],
+)
+def test_bad_input_gets_one_line(y6evac, arguments, words):
+    assert y6evac(*arguments).is_one_line(2, words)
+
+
+def test_a_site_file_finds_its_files_from_its_own_folder(tmp_path):
+    (tmp_path / "site.yaml").write_text(
+        "links: {key_file: k}\npose: {source: 'own.py:Own', axes: [Forward, UP, right]}"
+    )
+    site = load_site(tmp_path / "site.yaml")
+    assert (site.links.key_file, site.pose.source) == (tmp_path / "k", f"{tmp_path}/own.py:Own")
+    assert site.pose.axes == "forward up right"
+    (tmp_path / "site.yaml").write_text("pose: {axes: forward back up}")
+    with pytest.raises(BadInput, match=r"pose\.axes"):
+        load_site(tmp_path / "site.yaml")
+
+
+def test_the_pose_command_plays_a_real_trajectory(y6evac, tmp_path, shared_data):
+    recording = shared_data / "trajectories" / "vio_mono_V2_01_first20s.tum.txt"
+    (tmp_path / "site.yaml").write_text(json.dumps({"pose": {"source": "tum", "address": str(recording)}}))
+    assert y6evac("pose", "--site", "site.yaml", "--seconds", 1, "--json").json["rate_hz"] == pytest.approx(20, rel=0.2)
+
+
+@pytest.mark.parametrize("output", ["velocity", "motors"])
+def test_a_fit_finds_the_simulated_vehicle_and_a_replay_finds_a_change(y6evac, tmp_path, room_table, output):
+    (tmp_path / "true.yaml").write_text(
+        "mass_kg: 2.1\narm_m: 0.22\ninertia_kgm2: [0.04, 0.05, 0.06]\nrotor: {max_thrust_n: 11.5, lag_s: 0.045}"
+    )
+    flight = ("--table", room_table, "--site", ROOM / "site.yaml", "--start", "-1.5,-1.8", "--output", output)
+    assert y6evac("sim", *flight, "--profile", "true.yaml", "--out", ".").returncode == 0
+    assert y6evac("fit", "sim.tlog", "--profile", ROOM / "profile.yaml", "-o", "fitted.yaml").returncode == 0
+    fitted = load_profile(tmp_path / "fitted.yaml")
+    assert fitted.rotor.max_thrust_n == pytest.approx(11.5, rel=0.03)
+    assert fitted.rotor.lag_s == pytest.approx(0.045, abs=0.008)
+    assert fitted.inertia_kgm2[:2] == pytest.approx((0.04, 0.05), rel=0.1)
+    assert y6evac("fit", "sim.tlog", "-o", "fitted.yaml").is_one_line(2, "exists")
+
+    same = y6evac("replay", "sim.tlog", "--json").json
+    assert same["ok"] and same["outputs"] > 2000
+    (tmp_path / "slower.yaml").write_text((tmp_path / "true.yaml").read_text() + "\nlimits: {jerk_mps3: 2}")
+    other = y6evac("replay", "sim.tlog", "--profile", "slower.yaml", "--json")
+    assert other.returncode == 1 and "SET_" in other.json["first_differences"][0]["logged"]
+
+
+def test_a_stuck_disk_neither_blocks_nor_fills_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_file, "SYNC_PERIOD_S", 0.001)
+    monkeypatch.setattr(os, "fsync", lambda _: time.sleep(0.5))
+    file = log_file.LogFile(tmp_path / "log")
+    for _ in range(40):
+        file.write(bytes(1_000_000))
+    assert "keep up" in file.failure and file.size_bytes <= log_file.MAX_WAITING_BYTES + 1_000_000
+    file.close()
+    file.join()
+    assert file.path.stat().st_size == file.size_bytes
+
+
+@pytest.mark.parametrize(
+    ("frame", "numbers"), [("Y6A", [5, 1, 6, 4, 2, 3]), ("Y6B", [1, 2, 3, 4, 5, 6]), ("Y6F", [2, 5, 1, 4, 3, 6])]
+)
+def test_motors_are_tested_in_the_order_of_ardupilots_tables(frame, numbers):
+    assert [number for number, _ in in_test_order(Profile(frame=frame))] == numbers
+
+
+@pytest.mark.parametrize(
+    "name", ["mavproxy_sitl_copter_defaults.parm", "qgc_black_20231221.params", "missionplanner_qav250.param"]
+)
+def test_a_set_up_of_a_real_vehicle_passes_the_check_and_writes_no_calibration(shared_data, name):
+    current = read_parameters(shared_data / "params" / name)
+    target = SetUp(Profile(), Site(), None).target(current)
+    assert judge(current | target, Profile(), Site()) == []
+    assert not [
+        name
+        for name in target
+        if any(word in name for word in ("OFS", "OFFS", "SCAL_", "TRIM", "RC")) and "SRC" not in name
+    ]
+
+
+def test_a_set_up_keeps_what_the_owner_knows_better():
+    owners = {"BATT_MONITOR": 8, "BATT_LOW_VOLT": 14.4, "SERIAL2_BAUD": 1500, "GUID_OPTIONS": 9, "ATC_RAT_RLL_P": 0.07}
+    assert differing(SetUp(Profile(), Site(), None).target(WANTED | owners), WANTED | owners) == {}
+    assert "ATC_RAT_RLL_P" in SetUp(Profile(), Site(), True).target(WANTED | owners)
+    assert "ATC_RAT_RLL_P" not in SetUp(Profile(mass_kg=2), Site(), None).target(DEFAULTS)
+
+
+@given(st.integers(0, 2**21 - 1), st.integers(0, 2**21 - 1), st.sampled_from(["ARMING_CHECK", "ARMING_SKIPCHK"]))
+def test_no_arming_check_is_ever_turned_off(tmp_path_factory, now, backed_up, name):
+    def enabled(values):
+        value = int(values[name])
+        return (2**21 - 2) & (~value if name == "ARMING_SKIPCHK" else -1 if value & 1 else value)
+
+    current = in_spelling_of(DEFAULTS, {name}) | {name: now}
+    backup = tmp_path_factory.getbasetemp() / "backup.parm"
+    write_parameters(backup, {name: backed_up}, "test")
+    for plan in (SetUp(Profile(), Site(), None), Restore(backup)):
+        assert enabled(current) & ~enabled(current | plan.target(current)) == 0
+
+
+def test_a_version_1_backup_restores_only_what_a_set_up_writes():
+    restore = Restore(DATA / "backup-1.parm")
+    assert restore.target(WANTED) == {"FRAME_CLASS": 1, "RTL_ALT": 1500} and restore.wants_script is False
