@@ -59,6 +59,8 @@ class Mission:
         self._gap_s = self._volts_low_s = self._airborne_s = self._had_position_s = 0.0
         loop.sends_attitude = site.output != "velocity"
         loop.sends_motors = site.output == "motors"
+        # The flight that a profile is fitted from is flown on a guess, which makes healthy motors look weak.
+        self._trusts_rotor_model = not (site.output == "velocity" and profile.is_guessed)
 
     def update(self, now_s: float, events: dict[Event, str]) -> None:
         """`events` are those that the mission cannot notice by itself: commands, checks, a reboot."""
@@ -124,7 +126,7 @@ class Mission:
             self._airborne_s = now_s
         elif now_s - self._airborne_s > RUNDOWN_S:
             events[Event.TOUCHED_DOWN] = "on the floor"
-        if watch.lost_motor:
+        if watch.lost_motor and self._trusts_rotor_model:
             events[Event.MOTOR_LOST] = f"motor {watch.lost_motor} has failed"
         if watch.lopsided:
             events[Event.LOPSIDED] = "a motor is fading, or the load has shifted"

@@ -169,6 +169,13 @@ class Profile(Settings):
         return self.rotor.max_thrust_n / (self.mass_kg * GRAVITY_MPS2 / 3)
 
     @property
+    def is_guessed(self) -> bool:
+        """Whether this is another airframe than the paper's, still with the paper's inertia: not yet fitted."""
+        paper = Profile()
+        is_another = (self.mass_kg, self.arm_m, self.rotor) != (paper.mass_kg, paper.arm_m, paper.rotor)
+        return is_another and self.inertia_kgm2 == paper.inertia_kgm2
+
+    @property
     def thrust_warning(self) -> str:
         """Empty if the vehicle can land on five motors."""
         if self.motor_out_margin >= LEAST_MOTOR_OUT_MARGIN:
