@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import signal
 import socket
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -36,7 +37,12 @@ class OnboardChild:
         self._report, reporter = context.Pipe(duplex=False)
         with theirs, reporter:
             self._process = context.Process(target=_main, args=(profile, site, folder, plan, theirs, reporter))
-            self._process.start()
+            # The child inherits this until it is ready to land on Ctrl-C.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                self._process.start()
+            finally:
+                signal.signal(signal.SIGINT, handler)
         self.link = self._stack.enter_context(open_paired(ours))
 
     def _collect(self) -> None:

@@ -29,7 +29,8 @@ AIRFRAME_GAINS = (
     "INS_ACCEL_FILTER",
     "MOT_THST_HOVER",
 )
-FACTORY_GAINS = {"ATC_RAT_RLL_P": 0.135, "ATC_RAT_PIT_P": 0.135, "ATC_RAT_RLL_D": 0.0036, "ATC_RAT_PIT_D": 0.0036}
+RATE_GAINS = ("ATC_RAT_RLL_P", "ATC_RAT_RLL_D", "ATC_RAT_PIT_P", "ATC_RAT_PIT_D")
+FACTORY_RATE_GAINS = ((0.135, 0.0036) * 2, (0.1, 0.006) * 2)  # the second once the frame is a Y6
 
 
 def _same(a: float, b: float) -> bool:
@@ -51,11 +52,9 @@ class SetUp:
         self.remarks: list[str] = []
 
     def _suits_our_gains(self, current: Values) -> bool:
-        airframe = {"mass_kg", "inertia_kgm2", "arm_m", "rotor"}
-        is_papers = self._profile.model_dump(include=airframe) == Profile().model_dump(include=airframe)
-        ours = {name: self._wanted.get(name, value) for name, value in FACTORY_GAINS.items()}
-        knows_inertia = is_papers or "inertia_kgm2" in self._profile.model_fields_set
-        return knows_inertia and not (differing(FACTORY_GAINS, current) and differing(ours, current))
+        known = (*FACTORY_RATE_GAINS, [self._wanted[name] for name in RATE_GAINS])
+        is_untuned = any(not differing(dict(zip(RATE_GAINS, gains, strict=True)), current) for gains in known)
+        return is_untuned and not self._profile.is_guessed
 
     def target(self, current: Values) -> dict[str, float]:
         """In the vehicle's own spelling. Names that it lacks may appear once their group is switched on."""

@@ -108,5 +108,5 @@ def apply(
             say("Rebooting the autopilot.")
             connection = _after_reboot(_addresses(address, written), signer, boot_s)
             vehicle.reboot()
-    stubborn = ", ".join(changes) or SCRIPT_FILE.name
-    raise Refused(f"{stubborn} did not stay as written; 'setup --restore {backup}' undoes the rest")
+    stubborn = ", ".join([*changes][:5]) + " and others" * (len(changes) > 5) or SCRIPT_FILE.name
+    raise Refused(f"{stubborn} did not survive a reboot; 'setup --restore {backup}' undoes the rest")

@@ -1,4 +1,5 @@
 import contextlib
+import hashlib
 import os
 import socket
 import time
@@ -11,7 +12,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from firmware_bridge.links import Role, Router, Signer, open_cable, open_ground, wait
 from firmware_bridge.links.framing import Splitter
-from firmware_bridge.links.signing import make_key, read_key
+from firmware_bridge.links.signing import make_key, read_key, remembering_signer
 from firmware_bridge.links.transports import StreamPeer
 from params.address import parse_address
 from params.errors import BadInput
@@ -128,7 +129,17 @@ def test_a_key_is_private_and_never_replaced(tmp_path):
         read_key(path)
 
 
-def test_a_link_beyond_loopback_needs_a_key(tmp_path):
+def test_version_1_files_of_the_key_and_of_the_time(tmp_path):
+    (tmp_path / "key").write_text("format: 1\npassphrase: only for this test\n")
+    (tmp_path / "key").chmod(0o600)
+    assert read_key(tmp_path / "key") == hashlib.sha256(b"only for this test").digest()
+    (tmp_path / "time").write_text("format: 1\ntime_s: 2500000000.00000\n")
+    for least_s in (2.5e9 + 1, 2.5e9 + 3):
+        with remembering_signer(KEY, Role.COMPANION, tmp_path / "time") as signer:
+            assert signer.time_s > least_s and signer.verify(ping(1, key=KEY)) is None
+
+
+def test_a_link_beyond_loopback_needs_a_key():
     for opener, text in ((open_ground, "udpin:0.0.0.0:1"), (open_cable, "tcpin:0.0.0.0:1"), (open_ground, "./radio")):
         with pytest.raises(BadInput, match="y6evac key"), opener(text, None):
             pass

@@ -7,14 +7,23 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from scipy.spatial.transform import Rotation
 
 import hil
+from firmware_bridge.frames import attitude_to_building, to_building
 from firmware_bridge.links import Role, Signer
 from firmware_bridge.links.signing import read_key
 from firmware_bridge.operator import Operator
-from hil.sitl import find_arducopter
+from hil._space import Space
+from hil.cable import open_served_link
+from hil.flight import Setup
+from hil.pose_sensor import PoseSensor
+from hil.serve import ServedFlight
+from hil.sitl import STEP_S, find_arducopter
+from hil.world import World
 from params.ardupilot import read_parameters
 from params.site import Site
 
@@ -71,6 +80,52 @@ def test_a_wiped_vehicle_is_set_up_restored_and_flown(lab):
     assert flight.result()["outcome"] == vehicle.result()["outcome"] == "evacuated"
 
 
+class Hand:
+    """Stands in for the plant: holds the vehicle still while the gyros are zeroed, then swings and rocks it."""
+
+    on_floor, has_flown, powered, toppled, least_gap_m, touchdown_mps = True, False, False, False, 1.0, 0.0
+    position_m = (0.0, 0.0, 0.0)
+
+    def __init__(self):
+        self._steps, times = 0, np.arange(0, 60, STEP_S)
+        waves = np.clip(times[:, None] - 6, 0, 1) ** 2 * np.sin(np.outer(times, [3.1, 4.3, 5.2, 3.7, 4.8, 2.6]))
+        self._position, attitude = 0.2 * waves[:, :3], Rotation.from_euler("xyz", 0.35 * waves[:, 3:])
+        self._velocity = np.gradient(self._position, STEP_S, axis=0)
+        force = attitude.inv().apply(np.clip(np.gradient(self._velocity, STEP_S, axis=0), -9, 9) - (0, 0, 9.81))
+        self._imu = np.hstack([(attitude[:-1].inv() * attitude[1:]).as_rotvec() / STEP_S, force[1:]])
+        self._attitude = attitude.as_quat(scalar_first=True)
+
+    def step(self, pwm, dt):
+        self._steps += 1
+        self.state_ned = (*self._position[self._steps], *self._velocity[self._steps], *self._attitude[self._steps])
+
+    def read_imu(self):
+        return self._imu[self._steps - 1]
+
+    def noisy_pose(self, *noise):
+        return to_building(self.state_ned[:3]), attitude_to_building(self.state_ned[6:])
+
+
+def test_the_carry_test_measures_the_delay_against_ardupilots_imu(lab):
+    setup = Setup(autopilot="ardupilot", world=World(pose_delay_s=0.1))
+    with open_served_link(f"pty:{lab.folder}/cable", None) as link:
+        flight = ServedFlight(setup, link, (0, 0, 0), Space(), [])
+        flight.plant = Hand()
+        flight.sensor = PoseSensor(flight.plant, setup.world)
+        tests = []
+
+        def observe():
+            if flight.time_s > 7 and not tests:
+                tests.append(lab.start("carry-test", "--seconds", 10))
+            return "timeout" if tests and tests[0].poll() is not None else None
+
+        flight._observe = observe
+        flight.serve(lambda: None)
+    result = tests[0].result(status=1)
+    assert result["delay_s"] == pytest.approx(0.1, abs=0.011) and result["scale"] == pytest.approx(1, abs=0.05)
+    assert len(result["problems"]) == 1 and result["mounting_deg"] == pytest.approx([0, 0, 0], abs=2)
+
+
 def start_with_its_own_physics(lab):
     """Starts `arducopter --model y6` in a network namespace, in which the lab's commands then run."""
     if not shutil.which("nsenter"):
@@ -105,5 +160,6 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     (fetched,) = lab.start("fetch-logs").result()["logs"]
     assert (lab.folder / "logs" / "00000001.BIN").read_bytes().startswith((lab.folder / fetched).read_bytes()[:500_000])
 
-    lab.start("setup", "--yes", "--profile", "fitted.yaml").result()
+    changes = lab.start("setup", "--yes", "--profile", "fitted.yaml").result()["changes"]
+    assert "ATC_RAT_RLL_P" in [each["param"] for each in changes]
     assert lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()["outcome"] == "evacuated"

@@ -75,3 +75,36 @@ def test_nothing_arms_on_recorded_poses(lab):
     lab.serve()
     lab.site["pose"] = {"source": "tum", "address": "poses"}
     assert "recording" in lab.start("fly", "--hover", "--arm").result(status=2)["error"]
+
+
+def test_place_fits_a_source_of_the_users_own(lab):
+    (lab.folder / "own.py").write_text(
+        "import json, pathlib\n"
+        "from firmware_bridge.pose_sources import Reading, WaitingSource\n"
+        "class Own(WaitingSource):\n"
+        "    unit = 'mm'\n"
+        "    def readings(self):\n"
+        "        while not self.closed.wait(0.02):\n"
+        "            yield Reading(json.loads(pathlib.Path('at').read_text()), (1, 0, 0, 0))\n"
+    )
+    lab.site["pose"] = {"source": "own.py:Own", "placement": {"yaw_deg": 33}}
+    place = lab.start("place", "--at", "1,2", "--at", "1,4", "--at", "0,2")
+    for point, seen in (("1,2", [0, 0, 100]), ("1,4", [2000, 0, 100]), ("0,2", [0, 1000, 100])):
+        place.await_words(f"on {point}")
+        (lab.folder / "next").write_text(str(seen))
+        (lab.folder / "next").replace(lab.folder / "at")
+        place.type("")
+    assert place.result()["placement"] == {"yaw_deg": 90, "origin_m": [1, 2, -0.1]}
+
+
+def test_the_service_keeps_one_log_for_a_flight_and_is_ready_for_the_next(lab):
+    vehicle = lab.serve()
+    onboard = lab.start("onboard")
+    guide = lab.start("guide", "--hover", "--arm").await_words("flying:")
+    assert guide.press_ctrl_c().result(status=1)["outcome"] == "landed"
+    vehicle.result(status=1)
+    lab.serve()  # a new vehicle, on the same cable
+    lab.start("guide", "--hover").await_words("Type 'fly'")
+    onboard.terminate()
+    flown, idle = onboard.result()["logs"]
+    assert State.LANDED in lab.states_in(flown) and lab.states_in(idle) == {State.CHECKING, State.READY}
