@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, M_PI, atan2, sqrt
 
 from controller._algebra cimport (
-    add, add_scaled, approach, capped, capped_level, clamp, larger, norm, scale, smaller, sub, tuple_of, vec, vec_of,
+    add, add_scaled, approach, capped, clamp, larger, norm, scale, smaller, sub, tuple_of, vec, vec_of,
     wrap,
 )
 
@@ -63,8 +63,9 @@ cdef class Shaper:
         cdef double braking = self.top_acceleration / 3
         if self.has_position:
             velocity = add(velocity, approach(sub(self.target.position, now.position), self.bandwidth / 3, braking))
-        cdef Vec allowed = capped_level(velocity, self.speed)
-        allowed.z = clamp(allowed.z, -smaller(self.top_climb, self.speed), smaller(self.top_climb, self.speed))
+        # Both caps scale the whole velocity, so that a straight line up a stair stays straight.
+        cdef double excess = larger(sqrt(velocity.x**2 + velocity.y**2) / self.speed, abs(velocity.z) / self.top_climb)
+        cdef Vec allowed = scale(velocity, 1 / excess) if excess > 1 else velocity
         # The room is measured from where the reference will be by the time that its braking has built up.
         cdef double build_up = self.top_acceleration / self.top_jerk
         cdef Vec coasted = add_scaled(now.position, add_scaled(now.velocity, now.acceleration, build_up / 2), build_up)

@@ -15,7 +15,7 @@ class AutopilotStatus:
     armed: bool = False
     landed_state: int = mavlink.MAV_LANDED_STATE_UNDEFINED
     has_position: bool = False
-    has_origin: bool = False
+    origin_s: float = math.inf  # when it was first seen to have one
     passes_prearm: bool = False
     volts: float = math.nan
     charge: float = math.nan  # 0 to 1
@@ -23,6 +23,14 @@ class AutopilotStatus:
     script_answered_s: float = -math.inf  # when it last said that it hears the companion
     objection: str = ""  # its own words for why it will not arm
     _texts: TextJoiner = field(default_factory=TextJoiner)
+
+    @property
+    def has_origin(self) -> bool:
+        return self.origin_s < math.inf
+
+    def takes_poses(self, now_s: float) -> bool:
+        """Within a second of getting its origin, ArduPilot zeroes its height, and would keep a pose's as an offset."""
+        return self.armed or now_s - self.origin_s > 1.1
 
     def update(self, now_s: float, message: Message) -> None:
         match message.get_msgId():
@@ -42,7 +50,7 @@ class AutopilotStatus:
             case mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
                 self.has_position = message.flags & (_HAS_POSITION | mavlink.EKF_CONST_POS_MODE) == _HAS_POSITION
             case mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN:
-                self.has_origin = True
+                self.origin_s = min(self.origin_s, now_s)
             case mavlink.MAVLINK_MSG_ID_STATUSTEXT:
                 text = self._texts.whole(message)
                 if text and text.startswith(("PreArm:", "Arm:", "Mode change")):

@@ -118,7 +118,7 @@ class Companion:
                 log.note_pose(pose)
             if self.feed:
                 state_instant_s = loop.state_time - (self.tracker.delay_s - SENSING_DELAY_S) / 2
-                self.feed.offer(now_s, pose, state_instant_s, armed=self.status.armed)
+                self.feed.offer(now_s, pose, state_instant_s, self.status)
         if now_s >= self.next_poll_s:
             self._poll(now_s)
         return self._up.take(), self._down.take()

@@ -4,6 +4,7 @@ import math
 import struct
 
 from controller import Tracker
+from firmware_bridge.autopilot_status import AutopilotStatus
 from firmware_bridge.frames import attitude_to_ned, euler_angles, to_ned
 from firmware_bridge.messages import Outbox, mavlink
 from firmware_bridge.pose import Pose
@@ -39,7 +40,8 @@ class PoseFeed:
         self.contradicted = False  # until the vehicle is disarmed
         self.refused = 0
 
-    def offer(self, now_s: float, pose: Pose, state_instant_s: float, *, armed: bool) -> None:
+    def offer(self, now_s: float, pose: Pose, state_instant_s: float, autopilot: AutopilotStatus) -> None:
+        armed = autopilot.armed
         limit_m = CONTRADICTION_M + 2 * self._settings.noise_m
         self.contradicted = armed and (self.contradicted or self._tracker.contradiction_m > limit_m)
         if self.contradicted:
@@ -66,7 +68,7 @@ class PoseFeed:
         elif abs(age_s := state_instant_s - pose.time_s) < 1:
             self._tracker.add_pose(position, angles[2], age_s)
         self._last, self.accepted_s, self.problem = pose, now_s, "the pose source is silent"
-        if pose.time_s - self._sent_s >= LEAST_INTERVAL_S:
+        if pose.time_s - self._sent_s >= LEAST_INTERVAL_S and autopilot.takes_poses(now_s):
             self._sent_s = pose.time_s
             send_pose(self._outbox, pose.time_s, position, angles, self._resets)
 

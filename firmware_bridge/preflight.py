@@ -24,6 +24,7 @@ STREAM_INTERVALS_S = dict.fromkeys(STATE_STREAMS, CONTROL_PERIOD_S) | {
 STREAM_IDS = {name: getattr(mavlink, f"MAVLINK_MSG_ID_{name}") for name in STREAM_INTERVALS_S}
 # ArduPilot needs an origin, but indoors any will do. This one is at sea, where it cannot be taken for a real place.
 ORIGIN_DEGREES = (10.0, -30.0)
+ORIGIN_MM = 1000  # at 0, ArduPilot takes the field's elevation for unset, and zeroes its height every second
 ASK_AGAIN_S = 3.0
 READS_PER_POLL = 10  # ArduPilot queues twenty
 READ_ROUNDS = 3  # an unknown name gets no reply, and so looks like a lost one
@@ -32,7 +33,7 @@ READ_PATIENCE_S = 0.15
 
 def send_origin(outbox: Outbox) -> None:
     latitude, longitude = (round(degrees * 1e7) for degrees in ORIGIN_DEGREES)
-    outbox.send(mavlink.MAVLink_set_gps_global_origin_message(AUTOPILOT[0], latitude, longitude, 0))
+    outbox.send(mavlink.MAVLink_set_gps_global_origin_message(AUTOPILOT[0], latitude, longitude, ORIGIN_MM))
 
 
 class ParameterReader:

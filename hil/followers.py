@@ -105,6 +105,11 @@ class Followers:
         """Where the feet are of those who are still inside."""
         return [self._crumb_at(each.along_m)[:3] for each in self.people if each.out_s is None and self._trail]
 
+    def __str__(self) -> str:
+        times_s = [each.out_s for each in self.people if each.out_s is not None]
+        when = f", {min(times_s):.0f} to {max(times_s):.0f} s after the take-off" if times_s else ""
+        return f"{len(times_s)} of {len(self.people)} out{when}"
+
     def finish(self) -> dict[str, object]:
         """Lets them walk on, with the vehicle where it ended, until nobody moves. Returns the summary."""
         before = None

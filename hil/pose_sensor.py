@@ -12,6 +12,8 @@ from firmware_bridge.preflight import send_origin
 from hil._plant import Plant
 from hil.world import World
 
+ORIGIN_SETTLED_S = 8.0  # after either autopilot's boot
+
 
 class PoseSensor:
     def __init__(self, plant: Plant, world: World) -> None:
@@ -48,10 +50,10 @@ class OwnPosition:
 
     def messages(self, poses: Iterable[Pose]) -> bytes:
         for pose in poses:
-            send_pose(
-                self._outbox, pose.time_s, to_ned(pose.position_m), euler_angles(attitude_to_ned(pose.quaternion_wxyz))
-            )
-            if pose.time_s > self._origin_s:
-                self._origin_s += 5
+            if pose.time_s > ORIGIN_SETTLED_S:
+                angles = euler_angles(attitude_to_ned(pose.quaternion_wxyz))
+                send_pose(self._outbox, pose.time_s, to_ned(pose.position_m), angles)
+            elif pose.time_s > self._origin_s:
+                self._origin_s += 0.5
                 send_origin(self._outbox)
         return self._outbox.take()

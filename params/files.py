@@ -108,7 +108,7 @@ def validate(model: type[Model], content: object, source: object) -> Model:
         if first["type"] == "extra_forbidden":
             problem = "no such setting"
         elif field == "format":
-            problem = f"this y6evac does not read format {first['input']}"
+            problem = f"this y6evac does not read format {first['input']!r}"
         raise BadInput(f"{source}: {field}: {problem}" if field else f"{source}: {problem}") from error
 
 

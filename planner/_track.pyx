@@ -235,6 +235,14 @@ cdef class Track:
                 )
         return self.refuge
 
+    def refuge_from_m(self, double x, double y, Py_ssize_t floor):
+        """The same for a vehicle that has halted here."""
+        if not self.refuges.in_the_way(x, y, floor):
+            return None
+        cdef Py_ssize_t near = <Py_ssize_t>self.progress
+        cdef double margin = min(STOP_MARGIN_M, 0.6 * self.least_spare(near - 10, near + 10))
+        return self.refuges.find(x, y, floor, atan2(self.tangent[1], self.tangent[0]), self.radius + margin)
+
 
 cdef inline double _length(const double* vector) noexcept:
     return sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)

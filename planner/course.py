@@ -70,7 +70,7 @@ class Surveyor:
             laid = round(horizon_m / self.router.grid.options.cell_m)
             return replace(self._course(start, cells[:laid], flown_m, route.exit, None), beyond_m=route.points_m[laid:])
         via = self._via(route)
-        trail = np.vstack((start.points_m[-1:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
+        trail = np.vstack((flown_m, start.points_m[:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
         if (key := (via, self.profile.radius_m)) not in self.router.cache:
             self.router.cache[key] = self._surroundings(via[:3])
         landing = self.router.cache[key].way_to_land(trail)

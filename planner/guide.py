@@ -12,7 +12,7 @@ from params.guidance import GUIDE_PERIOD_S, Guidance, GuideStatus
 from params.profile import Profile
 from params.site import Site
 from planner._smooth import SPACING_M
-from planner.building import Exit
+from planner.building import FLOOR_TOLERANCE_M, Exit
 from planner.course import LEAST_SPARE_M, Course, Start, Surveyor
 from planner.raster import Floats, rectangle
 from planner.router import Router
@@ -84,6 +84,8 @@ class TableGuide:
         surface_m = float(building.surface_m(np.array([(x, y)]), floor)[0])
         if surface_m != building.floors[floor].height_m:
             raise Refused(f"the start at {x:.2f},{y:.2f} is on a stair, where the vehicle cannot stand")
+        if abs(start_m[2] - surface_m) > FLOOR_TOLERANCE_M:
+            raise Refused(f"the vehicle rests at a height of {start_m[2]:.2f} m, and the floor is at {surface_m:g} m")
         self._course = self._surveyor.to_exit(Start.at((x, y, surface_m + self.site.leading.height_m), floor))
         return self._course.track.seconds
 
@@ -97,7 +99,7 @@ class TableGuide:
             self._adrift, self._settling_s = True, 0.0
             if self._repairing:
                 self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
-            return Guidance(self._ending or GuideStatus.WAITING, STILL)
+            return Guidance(self._ending or GuideStatus.WAITING, STILL, refuge_m=self._refuge_when_halted((x, y, z)))
         if self._adrift:
             if self._ending or not self._attach(seconds, (x, y, z), math.hypot(vx, vy, vz)):
                 return Guidance(self._ending or GuideStatus.WAITING, STILL)
@@ -125,6 +127,13 @@ class TableGuide:
         if self.velocity_only:
             return Guidance(status, self._steer(position, velocity, acceleration, (x, y, z)), refuge_m=track.refuge_m())
         return Guidance(status, velocity, position, acceleration, track.refuge_m())
+
+    def _refuge_when_halted(self, vehicle: Vector) -> Vector | None:
+        """For a landing that the battery or the operator asks for. A guide that has ended is already at its refuge."""
+        assert self._course
+        if self._ending or not self._course.track.progress or not math.isfinite(sum(vehicle)):
+            return None
+        return self._course.track.refuge_from_m(*vehicle[:2], self.table.building.floor_at(vehicle))
 
     def _steer(self, position: Vector, velocity: Vector, acceleration: Vector, vehicle: Vector) -> Vector:
         gain = min(RETURN_GAIN, RETURN_MPS / (math.dist(position, vehicle) + 1e-9))

@@ -11,7 +11,7 @@ class Event(NamedTuple):
     closes: str | tuple[float, ...]  # the name of an exit, door, room or stair, or X0, Y0, X1, Y1[, Z]
 
 
-class Scenario:
+class Events:
     def __init__(self, events: Iterable[Event]) -> None:
         self._to_come = sorted(events, key=lambda event: event.at_s)
 

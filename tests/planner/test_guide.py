@@ -13,7 +13,7 @@ from planner._sweep import CUT_OFF
 from planner.building import load_building
 from planner.guide import TableGuide
 from planner.raster import distance_to, rectangle
-from planner.scenario import Event, Scenario
+from planner.scenario import Event, Events
 from planner.train import train
 
 FAR_ROOM = (12.5, 7.5, 0.0)
@@ -192,7 +192,7 @@ def test_a_long_route_is_laid_piece_by_piece(paper_table, fly, monkeypatch):
 
 @pytest.mark.parametrize("at_s", [0, 4, 7, 16, 20])
 def test_with_no_exit_left_it_stops_clear_of_doors_and_stairs(two_floors_table, fly, at_s):
-    guide, scenario = guide_for(two_floors_table), Scenario([Event(0, "front"), Event(0, (19, 4, 20, 6, 0))])
+    guide, scenario = guide_for(two_floors_table), Events([Event(0, "front"), Event(0, (19, 4, 20, 6, 0))])
     flight = fly(guide, (7, 2, 3), events=[(at_s, lambda _: scenario.play(guide, 0))])
     assert flight.status is GuideStatus.NO_ROUTE
     assert "no safe route" in guide.reason

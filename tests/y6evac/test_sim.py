@@ -101,6 +101,15 @@ def test_bad_input_gets_one_line(y6evac, tmp_path, arguments, cause):
     assert y6evac("sim", *arguments).is_one_line(2, cause)
 
 
+def test_followers_get_out_round_a_closed_stair_and_a_block(y6evac):
+    events = "--close", "west-stair@4", "--block", "1,1,2,2,0@1"
+    done = y6evac("sim", "two-floors", "--start", "7,2,3", *events, "--followers", 4, "--json").json
+    assert (done["outcome"], done["followers_out"]) == ("evacuated", 4)
+    assert done["followers_out_s"] == sorted(done["followers_out_s"])
+    lost = y6evac("sim", "two-floors", "--start", "7,2,3", "--close", "front@3", "--close", "back@3", "--followers", 2)
+    assert lost.returncode == 1 and "no_route" in lost.stdout and "0 of 2 out" in lost.stdout
+
+
 def test_a_start_that_is_cut_off_is_no_route(y6evac, tmp_path):
     rooms = np.full((40, 80), 255, np.uint8)
     rooms[:, 40] = 0

@@ -18,7 +18,16 @@ from y6evac.commands.common import (
     progress,
 )
 from y6evac.commands.fire import FireCycleOption, FireOption, parse_fire
-from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption, open_building
+from y6evac.commands.plan import (
+    BlockAtOption,
+    BuildingArgument,
+    CloseAtOption,
+    ExitOption,
+    LayerOption,
+    ResolutionOption,
+    open_building,
+    parse_events,
+)
 from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
 
 if TYPE_CHECKING:
@@ -88,6 +97,9 @@ def sim(
         list[str] | None,
         typer.Option("--fault", metavar="KIND@SECONDS", help="Seconds count from the end of the take-off."),
     ] = None,
+    blocks: BlockAtOption = None,
+    closures: CloseAtOption = None,
+    followers: Annotated[int, typer.Option(metavar="N", help="People who walk the vehicle's trail.")] = 0,
     fires: FireOption = None,
     fire_cycle: FireCycleOption = 1.0,
     velocity_only: Annotated[bool, typer.Option("--velocity-only", help="The guide sends velocity alone.")] = False,
@@ -115,8 +127,9 @@ def sim(
     setup = replace(setup, faults=tuple(map(parse_fault, faults or ())), seed=seed)
     point = None if start is None else parse_point(start)
     plan = open_table(setup, table, building, exits, resolution, layers)
-    evacuation = Evacuation(plan, setup, plan.start_point(point) if point else None, velocity_only=velocity_only)
-    if fire := fires and BuildingFire(evacuation, map(parse_fire, fires), fire_cycle):
+    start_m, events = plan.start_point(point) if point else None, parse_events(blocks, closures, plan.building)
+    evacuation = Evacuation(plan, setup, start_m, velocity_only=velocity_only, events=events, followers=followers)
+    if fire := fires and BuildingFire(evacuation, map(parse_fire, fires), fire_cycle, followers):
         evacuation.scenarios.append(fire)
     if serve and watch:
         raise BadInput("give either --serve or --watch; with --serve, run 'y6evac station' beside the companion")
@@ -135,8 +148,13 @@ def sim(
             write_text(out / "truth.csv", result.truth_csv())
             _draw(result, plan, out / "flight.png")
     figures = result.figures() | {"start": evacuation.start_m} | ({"fire_s": fire.ignites_s} if fire else {})
-    summary = _summary(result) + (f"\nSaved in {out}." if out else "")
-    finish(figures, summary, as_json=as_json, ok=result.outcome == "evacuated")
+    lines = [_summary(result)]
+    if followers:
+        figures |= evacuation.followers.finish()
+        lines.append(f"  followers    {evacuation.followers}")
+    if out:
+        lines.append(f"Saved in {out}.")
+    finish(figures, "\n".join(lines), as_json=as_json, ok=result.outcome == "evacuated")
 
 
 def _draw(result: "Result", table: "Table", path: Path) -> None:
