@@ -94,7 +94,7 @@ TABLE = (
     Row(Event.POSE_LOST, (State.ARMING, *_ON_SIX_MOTORS), State.LANDING, "No good pose for 1 s, or poses defy the IMU"),
     Row(Event.OFF_TRACK, _ON_SIX_MOTORS, State.LANDING, "0.6 m from the reference"),
     Row(Event.TIMED_OUT, (*STARTING, State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Refused, or took too long"),
-    Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over 15 s"),
+    Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over 23 s"),
     Row(Event.HAND_OVER, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "At level `velocity`, ArduPilot lands"),
     Row(Event.LOPSIDED, UNDER_WAY, State.CLEARING, "A motor is fading, or the load has shifted"),
     Row(Event.SCRIPT_SILENT, STARTING, State.LANDING, "No report from the script for 1 s"),

@@ -28,7 +28,6 @@ SETTLING_S = 1.0  # from the first pose to a position
 POSE_HEALTHY_S = 0.3
 DEAD_RECKONING_S = 7.0
 IDLE_DISARM_S = 10.0
-LOW_BATTERY_S = 10.0
 
 
 def _pid(prefix: str, *values: float) -> dict[str, float]:
@@ -47,7 +46,7 @@ TUNING_DEFAULTS = {
     **{"ATC_ACCEL_R_MAX": 110_000, "ATC_ACCEL_P_MAX": 110_000, "ATC_ACCEL_Y_MAX": 27_000, "ATC_INPUT_TC": 0.15},
     **{"PSC_POSXY_P": 1, "PSC_POSZ_P": 1, "PSC_VELZ_P": 5, "PSC_JERK_XY": 5, "MOT_YAW_HEADROOM": 200},
     **{"INS_GYRO_FILTER": 20, "INS_ACCEL_FILTER": 20, "EK3_ACC_P_NSE": 0.35, "EK3_GYRO_P_NSE": 0.015},
-    **{"EK3_ABIAS_P_NSE": 0.02, "EK3_GBIAS_P_NSE": 0.001},
+    **{"EK3_ABIAS_P_NSE": 0.02, "EK3_GBIAS_P_NSE": 0.001, "BATT_LOW_TIMER": 10},
 }
 
 
@@ -126,7 +125,7 @@ class BuiltinAutopilot:
         self._charge -= 0.2 / self._profile.battery.endurance_s
         if now_s - self._idle_s > IDLE_DISARM_S or (firmware.landed and firmware.mode == LAND):
             firmware.set_armed(False)
-        elif now_s - self._volts_low_s > LOW_BATTERY_S or not self._has_position():
+        elif now_s - self._volts_low_s > self._parameters["BATT_LOW_TIMER"] or not self._has_position():
             firmware.set_mode(LAND)
         elif firmware.mode == GUIDED and now_s - self._ground_silent_s > self._parameters["FS_GCS_TIMEOUT"]:
             firmware.set_mode(LAND if self._parameters["FS_GCS_ENABLE"] else GUIDED)
