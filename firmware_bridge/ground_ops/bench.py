@@ -55,7 +55,7 @@ def record_carry(
         messages, now_s = session.exchange(patient=False), time.monotonic()
         poses += source.read(now_s) + source.overhear(now_s, b"".join([each.get_msgbuf() for each in messages]))
         for imu in messages:
-            if imu.id == mavlink.MAVLINK_MSG_ID_HIGHRES_IMU and (
+            if imu.get_msgId() == mavlink.MAVLINK_MSG_ID_HIGHRES_IMU and (
                 time_s := clock.local_time(imu.time_usec / 1e6, now_s)
             ):
                 gyro, force = (imu.xgyro, -imu.ygyro, -imu.zgyro), (imu.xacc, -imu.yacc, -imu.zacc)

@@ -98,7 +98,7 @@ class Session:
         """When the autopilot started, on this computer's monotonic clock; minus infinity if it does not say."""
         stamp = time.monotonic_ns()
         question = mavlink.MAVLink_timesync_message(0, stamp)
-        echo = self._ask(question, lambda message: message.id == question.id and message.ts1 == stamp)
+        echo = self._ask(question, lambda message: message.get_msgId() == question.get_msgId() and message.ts1 == stamp)
         return float(stamp - echo.tc1) / 1e9 if echo else -math.inf
 
     def parameter(self, name: str) -> float | None:

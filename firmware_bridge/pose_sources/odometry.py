@@ -38,7 +38,7 @@ class _MavlinkSource(PoseSource):
         for frame in self._splitter.split(data):
             if message_id(frame) in self.message_ids:
                 message = self._mavlink.decode(bytearray(frame))
-                stream = (message.get_srcSystem(), message.get_srcComponent(), message.id)
+                stream = (message.get_srcSystem(), message.get_srcComponent(), message.get_msgId())
                 self._stream = self._stream or stream
                 if stream == self._stream:
                     yield message
@@ -46,7 +46,7 @@ class _MavlinkSource(PoseSource):
     def _readings(self, data: bytes) -> Iterator[Reading]:
         for message in self._messages(data):
             position, resets = (message.x, message.y, message.z), getattr(message, "reset_counter", 0)
-            if message.id == mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE:
+            if message.get_msgId() == mavlink.MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE:
                 if math.isfinite(message.roll + message.pitch + message.yaw):
                     attitude = from_euler(message.roll, message.pitch, message.yaw)
                     yield Reading(position, attitude, message.usec / 1e6 or None, resets)
