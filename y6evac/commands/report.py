@@ -28,7 +28,7 @@ def report(
     from y6evac.table_report import table_page
 
     output = output or source.with_suffix(".html")
-    if output.exists() and output.samefile(source):
+    if output.exists() and any(each and each.exists() and output.samefile(each) for each in (source, table)):
         raise BadInput(f"{output} is what the report is about: give another name to -o")
     if source.suffix.lower() == ".tlog":
         _report_flight(source, table, output, as_json=as_json)

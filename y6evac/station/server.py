@@ -37,7 +37,8 @@ def _listen(host: str, port: int | None) -> socket.socket:
     try:
         return socket.create_server((host, port or 0))
     except OSError as error:
-        raise BadInput(f"cannot serve the page on {host}:{port or DEFAULT_PORT}: {error.strerror}") from error
+        cause = str(error.strerror).partition(" (while")[0]
+        raise BadInput(f"cannot serve the page on {host}:{port or DEFAULT_PORT}: {cause}") from error
 
 
 async def _keep_listening(live: Live) -> None:
