@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
+from types import SimpleNamespace
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -38,6 +39,13 @@ _ENDING = (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.LANDED, State.PIL
 _STATES = {state.label: state for state in State}
 
 Value = TypeVar("Value")
+
+
+def _unpack(message_id: int, frame: bytes) -> Message:
+    """The fields before any array, in a fraction of the time that `decode` takes."""
+    kind, header = mav.mavlink_map[message_id], 10 if frame[0] == mav.PROTOCOL_MARKER_V2 else 6
+    values = kind.unpacker.unpack_from(frame[header : header + frame[1]].ljust(kind.unpacker.size, b"\0"))
+    return SimpleNamespace(**dict(zip(kind.ordered_fieldnames, values, strict=False)))
 
 
 class Series(Generic[Value]):
@@ -143,7 +151,7 @@ class Telemetry:
     def hear(self, now_s: float, frames: bytes) -> None:
         for message_id, system, component, frame in self._parser.frames(frames):
             if read := self.readers.get((message_id, (system, component))):
-                read(now_s, decode(frame))
+                read(now_s, _unpack(message_id, frame) if message_id in _THINNING else decode(frame))
 
     def started_s(self, time_s: float) -> float:
         """When the latest flight by then began; minus infinity if that was not heard."""

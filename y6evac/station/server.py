@@ -78,7 +78,14 @@ def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool, 
         app.on_startup(announce)
         if subject.live:
             app.on_startup(partial(_keep_listening, subject.live))
-        ui.run_with(outer, title="y6evac station", favicon=ICON, tailwind=False, show_welcome_message=False)
+        ui.run_with(
+            outer,
+            title="y6evac station",
+            favicon=ICON,
+            tailwind=False,
+            gzip_middleware_factory=None,
+            show_welcome_message=False,
+        )
         config = uvicorn.Config(Guard(outer, host), log_level="warning", timeout_graceful_shutdown=1)
         server = uvicorn.Server(config)
         if tethered:
