@@ -154,7 +154,7 @@ def _track(flight: PastFlight) -> Figure:
     start = min(int(np.searchsorted(flight.times_s, (flight.flown_s or (math.inf,))[0])), len(points_m) - 1)
     points_m, floors = points_m[start:], flight.floors[start:]
     marks = sorted({mark for _, mark, _ in _mark_changes(flight)})
-    shown = sorted(set(floors.tolist()))
+    shown = list(dict.fromkeys(floors.tolist()))
     if flight.plan:
         figure, all_axes = floorplan.panels(flight.plan.building, len(shown))
         figure.set_figheight(min(figure.get_figheight(), 6.5 * len(shown)))

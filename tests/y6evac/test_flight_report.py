@@ -12,6 +12,7 @@ from firmware_bridge.messages import AUTOPILOT, Outbox, mavlink
 from firmware_bridge.operator import Operator
 from firmware_bridge.supervisor import State
 from firmware_bridge.telemetry import Telemetry
+from hil.building_fire import BuildingFire
 from hil.evacuation import Evacuation
 from hil.faults import parse_fault
 from hil.flight import Flight, Setup
@@ -141,6 +142,19 @@ def test_a_start_that_the_operator_has_cut_off_is_refused_until_it_is_cleared(ta
     )
     assert fly(table, tmp_path / "a.tlog", watcher=station).outcome == "evacuated"
     assert [request.accepted for request in station.requests] == [True, True, False, True, True]
+
+
+def test_followers_and_fire_reach_the_log(table, tmp_path):
+    evacuation = Evacuation(table, Setup(), (13, 8, 0), followers=3)
+    evacuation.scenarios.append(BuildingFire(evacuation, [((3, 17), 2)], 60))
+    with (tmp_path / "a.tlog").open("wb") as file:
+        evacuation.flight(file).run()
+    flight = open_flight(tmp_path / "a.tlog")
+    telemetry = flight.recording.telemetry
+    assert max(map(len, telemetry.followers.values)) == 3
+    assert max(people[0][0] for people in telemetry.followers.values if people) > 18
+    flight_page(flight).save(tmp_path / "a.html")
+    assert "marked: fire at 3.0, 17.5" in Read(tmp_path / "a.html").text
 
 
 def test_closing_every_exit_in_flight_reads_as_no_route(table, tmp_path):

@@ -77,7 +77,7 @@ class MapView:
     def _canvas(self) -> None:
         # Two pictures, so that the browser need not paint the walls again each time the vehicle moves.
         with ui.element("svg") as still, ui.element("g").props('transform="scale(1 -1)"'):
-            self._walls, self._arrows, self._names, self._marked = (_layer() for _ in range(4))
+            self._walls, self._arrows, self._marked, self._names = (_layer() for _ in range(4))
         with ui.element("svg").classes("moving") as moving, ui.element("g").props('transform="scale(1 -1)"'):
             self._trail, self._route, self._exits, self._chosen, self._movers = (_layer() for _ in range(5))
         self._pictures = still, moving
