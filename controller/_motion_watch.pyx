@@ -106,7 +106,5 @@ cdef class MotionWatch:
         # The model now leaves this motor out, so the observers must forget what they had learned of its loss.
         self.recent = self.usual
         self.observer.disturbance.torque = self.usual.torque
-        self.observer.disturbance.force = vec(
-            self.observer.disturbance.force.x, self.observer.disturbance.force.y, -self.usual.thrust
-        )
+        self.observer.disturbance.force.z, self.observer.disturbance.force_rate = -self.usual.thrust, vec(0, 0, 0)
         self.observer.wrench = self.mixer.wrench(self.observer.thrusts)

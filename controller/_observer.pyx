@@ -7,6 +7,8 @@ from controller._algebra cimport Axes, add, add_scaled, axes_of, blend, cross, d
 
 from params.profile import GRAVITY_MPS2
 
+cdef double TREND_RATE = 20.0  # rad/s; the force's trend is fed forward, so that the tilt meets a gust as it builds
+
 
 cdef class Observer:
     def __init__(self, profile, Mixer mixer not None):
@@ -31,7 +33,9 @@ cdef class Observer:
         cdef Vec torque = scale(times(self.inertia, sub(state.rates, self.last_rates)), 1 / dt)
         torque = add(torque, cross(state.rates, times(self.inertia, state.rates)))
         self.unexplained = Wrench(-dot(force, body.z), sub(torque, self.wrench.torque))
-        self.disturbance.force = toward(self.disturbance.force, force, blend(self.force_rate, dt))
+        cdef Vec change = scale(sub(force, self.disturbance.force), blend(self.force_rate, dt))
+        self.disturbance.force = add(self.disturbance.force, change)
+        self.disturbance.force_rate = toward(self.disturbance.force_rate, scale(change, 1 / dt), blend(TREND_RATE, dt))
         self.disturbance.torque = toward(self.disturbance.torque, self.unexplained.torque, blend(self.torque_rate, dt))
         self.last_rates = state.rates
 

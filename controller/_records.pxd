@@ -22,6 +22,7 @@ cdef struct Wrench:
 
 cdef struct Disturbance:
     Vec force  # world
+    Vec force_rate
     Vec torque  # body
 
 

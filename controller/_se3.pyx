@@ -66,6 +66,7 @@ cdef class Controller:
         cdef Vec acceleration = add_scaled(falling, body.z, -(out.wrench.thrust if thrust < 0 else thrust) / self.mass)
         cdef Vec push_rate = times(self.velocity_gain, sub(acceleration, reference.acceleration))
         push_rate = sub(add(push_rate, times(self.position_gain, velocity_error)), reference.jerk)
+        push_rate = add_scaled(push_rate, disturbance.force_rate, 1 / self.mass)
         push_rate = add_scaled(push_rate, wanted.z, -dot(push_rate, wanted.z))
         out.down = wanted.z
         out.down_rate = capped(scale(push_rate, 0 if at_tilt_cap else per_push), TILT_RATE_CAP)
@@ -100,7 +101,7 @@ cdef class Controller:
         cdef cnp.ndarray thrusts = cnp.PyArray_SimpleNew(1 + batch, shape + 1 - batch, cnp.NPY_DOUBLE)
         cdef const State* state = <State*>cnp.PyArray_DATA(states)
         cdef const Reference* reference = <Reference*>cnp.PyArray_DATA(references)
-        cdef Disturbance calm = Disturbance(vec(0, 0, 0), vec(0, 0, 0))
+        cdef Disturbance calm = Disturbance(vec(0, 0, 0), vec(0, 0, 0), vec(0, 0, 0))
         cdef Demand demand
         cdef Py_ssize_t row
         for row in range(shape[0]):

@@ -129,3 +129,14 @@ def test_a_motor_that_fades_slowly_ends_in_a_landing():
     flight = Flight(Setup(site=site), patterns.hover(site, 60))
     result = flight.run(lambda _: flight.plant.weaken(3, max(0, 1 - max(flight.time_s - 10, 0) / 30)))
     assert result.outcome == "landed" and "motor" in result.reason and result.touchdown_speed_mps < 0.6
+
+
+@pytest.mark.parametrize("level", ["motors", "attitude"])
+def test_a_vibrating_imu_raises_no_alarm_and_hides_no_lost_motor(level):
+    noisy = {
+        "world": World(accelerometer_noise=0.5, gyro_noise=0.02),
+        "profile": Profile(imu={"accelerometer_noise": 0.04}),
+    }
+    result, _ = fly("gust", level, **noisy)
+    assert result.reason == "asked by the guide" and result.tracking_max_m < 0.06
+    assert_lands_on_five(*fly("motor2", level, **noisy), 2, hovering=False)
