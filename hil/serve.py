@@ -38,7 +38,7 @@ class ServedFlight(Flight):
             raise BadInput("--wiped needs --autopilot ardupilot")
         super().__init__(setup, hover(setup.site), start_m, space=space, exits_m=exits_m)
         self._link, self._wiped = link, wiped
-        self._poses = Outbox(*SENSOR_ID)
+        self._poses, self._own_poses = Outbox(*SENSOR_ID), b""
         self._up_parser, self._down_parser = Parser(), Parser()
         self.companion_runs = self._piloted = self._stopped = False
         self.lag_s = 0.0  # the most that it fell behind the clock in the air
@@ -81,18 +81,22 @@ class ServedFlight(Flight):
         return received
 
     def _tick(self, received: bytes) -> None:
+        """Only whole frames go on, so that a pose can go between them."""
+        up = []
         for message_id, system, component, frame in self._up_parser.frames(received):
+            up.append(frame)
             if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT and (system, component) == COMPANION:
                 # The idle companion here shows the real one's state, from which faults count their time.
                 self.companion.mission.state = State(min(decode(frame).custom_mode, max(State)))
                 self._piloted |= self.companion.state is State.PILOT and not self.plant.on_floor
-        # Whole frames, so that a pose can go between them
-        frames = [found[3] for found in self._down_parser.frames(self.autopilot.exchange(received))]
-        if self.setup.site.pose.source != "autopilot":
-            for pose in self.sensor.step(self.time_s, self.time_s):
-                stamp_us, attitude = round(pose.time_s * 1e6) % 2**64, attitude_to_ned(pose.quaternion_wxyz)
-                self._poses.send(mavlink.MAVLink_att_pos_mocap_message(stamp_us, attitude, *to_ned(pose.position_m)))
-        self._link.write(b"".join(frames) + self._poses.take())
+        sent = self.autopilot.exchange(self._own_poses + b"".join(up))
+        poses = self.sensor.step(self.time_s, self.time_s)
+        if self._own_position:
+            self._own_poses, poses = self._own_position.messages(poses), []
+        for pose in poses:
+            stamp_us, attitude = round(pose.time_s * 1e6) % 2**64, attitude_to_ned(pose.quaternion_wxyz)
+            self._poses.send(mavlink.MAVLink_att_pos_mocap_message(stamp_us, attitude, *to_ned(pose.position_m)))
+        self._link.write(b"".join([found[3] for found in self._down_parser.frames(sent)]) + self._poses.take())
 
     def _outcome(self) -> Outcome | None:
         plant = self.plant

@@ -27,7 +27,8 @@ def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wi
 
     setup, (x, y, _) = evacuation.setup, evacuation.start_m
     exits_m = [each.position_m for each in evacuation.table.building.exits]
-    greeting = f"Serving on {address}. The vehicle stands at {x:.2f},{y:.2f}. Give the companion --pose served."
+    greeting = f"Serving on {address}. The vehicle stands at {x:.2f},{y:.2f}."
+    greeting += "" if setup.site.pose.source in ("autopilot", "served") else " Give the companion --pose served."
     with open_served_link(address, site_signer(setup.site, Role.SIMULATOR)) as link:
         flight = ServedFlight(setup, link, evacuation.start_m, evacuation.space, exits_m, wiped=wiped)
         go_real_time(SIMULATOR_PRIORITY)

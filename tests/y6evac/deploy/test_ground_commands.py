@@ -2,8 +2,11 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace as Fields
+from unittest.mock import MagicMock
 
 import pytest
 from hypothesis import given
@@ -12,11 +15,12 @@ from hypothesis import strategies as st
 from firmware_bridge.drivers import log_file
 from firmware_bridge.ground_ops.bench import in_test_order
 from firmware_bridge.ground_ops.changes import Restore, SetUp, differing
+from firmware_bridge.pose_sources import open_poses
 from params.ardupilot import in_spelling_of, judge, read_parameters, wanted_parameters, write_parameters
 from params.ardupilot_rules import DEFAULTS
 from params.errors import BadInput
 from params.profile import Profile, load_profile
-from params.site import Site, load_site
+from params.site import PoseSettings, Site, load_site
 
 ROOM = Path(__file__).parents[3] / "examples" / "mocap_room"
 DATA = Path(__file__).parent / "data"
@@ -67,6 +71,17 @@ def test_the_pose_command_plays_a_real_trajectory(y6evac, tmp_path, shared_data)
     recording = shared_data / "trajectories" / "vio_mono_V2_01_first20s.tum.txt"
     (tmp_path / "site.yaml").write_text(json.dumps({"pose": {"source": "tum", "address": str(recording)}}))
     assert y6evac("pose", "--site", "site.yaml", "--seconds", 1, "--json").json["rate_hz"] == pytest.approx(20, rel=0.2)
+
+
+def test_the_ros_2_example_reads_a_stand_in_for_rclpy(monkeypatch):
+    ros = MagicMock()
+    for name in ("rclpy", "rclpy.qos", "rclpy.signals", "geometry_msgs", "geometry_msgs.msg"):
+        monkeypatch.setitem(sys.modules, name, ros)
+    at, turn, stamp = Fields(x=1, y=2, z=3), Fields(x=0, y=0, z=0.6, w=0.8), Fields(sec=7, nanosec=500_000_000)
+    message = Fields(pose=Fields(position=at, orientation=turn), header=Fields(stamp=stamp))
+    ros.spin_once = lambda node, timeout_sec: node.create_subscription.call_args.args[2](message)
+    with open_poses(PoseSettings(source=f"{ROOM}/ros2_source.py:Ros2", address="/pose")) as poses:
+        assert next(poses.source.readings()) == ((1, 2, 3), (0.8, 0, 0, 0.6), 7.5, 0)
 
 
 @pytest.mark.parametrize("output", ["velocity", "motors"])

@@ -52,13 +52,14 @@ def test_a_killed_onboard_process_leaves_its_log_and_a_landing(lab):
     assert State.FLYING in lab.states_in(log)
     stored = read_log(log)
     assert stored.epoch_s + list(stored.records())[-1].time_s > killed_s - 1
-    reader = mavutil.mavlogfile(str(log))
+    reader = mavutil.mavlink_connection(str(log))  # as MAVExplorer opens it
     assert {"LOCAL_POSITION_NED", "SET_ATTITUDE_TARGET"} <= {each.get_type() for each in iter(reader.recv_msg, None)}
     reader.close()
     assert lab.start("replay", log).result()["outputs"] > 500
 
 
 def test_when_the_guide_of_fly_is_killed_its_onboard_process_lands(lab):
+    lab.site["pose"] = {"source": "autopilot"}
     vehicle = lab.serve()
     lab.start("fly", "--hover", "--arm").await_words("flying:").kill()
     assert vehicle.result(status=1, seconds=20)["outcome"] == "landed"
