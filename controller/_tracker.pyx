@@ -50,12 +50,12 @@ cdef class Tracker:
             self.watch.update(&self.state, self.descending, dt)
         else:
             self.watch.reset()
-            self.rundown, self.lasting_miss = 1, vec(0, 0, 0)
+            self.rundown = 1
 
     cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil:
         cdef Fix fix = Fix(position, yaw, age, vec(self.fix_noise, self.fix_noise, self.fix_noise), self.fix_yaw_noise)
         cdef Vec miss = self.estimator.miss(&fix)
-        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE)
+        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE) if self.estimator.has_position else vec(0, 0, 0)
         if self.estimator.has_position and norm(miss) < LOST_M + 6 * self.fix_noise:
             self.estimator.fuse(&fix)
             return

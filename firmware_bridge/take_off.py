@@ -5,6 +5,7 @@ And until the vehicle has turned, no estimator can tell an accelerometer's bias 
 poses would drift by up to a metre. A small sway and a turn settle both, while the floor is half a second away.
 """
 
+import cmath
 import math
 
 from controller import Tracker
@@ -13,10 +14,17 @@ from params.files import Vector
 PROVING_HEIGHT_M = 0.3
 LIFT_OFF_M = 0.1
 SWAY_M = 0.045
-SWAYS = ((1, 0), (-1, 0), (0, 1), (0, -1))
-SWAY_S = 0.45
+SWAY_RATE = 4.5  # rad/s
+SWAY_S = 2.2
 TURN = math.radians(110)
 ARRIVED_M = 0.08
+
+
+def _sway(time_s: float) -> list[complex]:
+    """Position, velocity and acceleration on a circle that swells and shrinks again, as north + i east."""
+    rates = 1j * (SWAY_RATE + math.pi / SWAY_S), 1j * (SWAY_RATE - math.pi / SWAY_S)
+    fast, slow = (SWAY_M / 2 * cmath.exp(rate * time_s) for rate in rates)
+    return [fast * rates[0] ** order - slow * rates[1] ** order for order in range(3)]
 
 
 class TakeOff:
@@ -44,10 +52,9 @@ class TakeOff:
             self._proving_s = now_s
             tracker.take_over()
             tracker.shaper.turn_by(TURN)
-        sway = int((now_s - self._proving_s) / SWAY_S)
-        if sway < len(SWAYS):
-            goal = north + SWAY_M * SWAYS[sway][0], east + SWAY_M * SWAYS[sway][1], floor - PROVING_HEIGHT_M
+        if (swayed_s := now_s - self._proving_s) < SWAY_S:
+            place, velocity, acceleration = ((each.real, each.imag, 0.0) for each in _sway(swayed_s))
+            tracker.shaper.set(velocity, (north + place[0], east + place[1], floor - PROVING_HEIGHT_M), acceleration)
         else:
-            goal = north, east, floor - self._height_m
-        tracker.shaper.go_to(goal, math.inf)
+            tracker.shaper.go_to((north, east, floor - self._height_m), math.inf)
         return height_m > self._height_m - ARRIVED_M

@@ -66,7 +66,7 @@ def _spreads(flights: list[Flown]) -> Figure:
                 (True, {"marker": "x", "color": GAP}),
             ):
                 values = [getattr(flight, name) for flight in group if flight.failed == failed]
-                axes.plot(values, [row] * len(values), linestyle="", clip_on=False, **style)
+                axes.plot(values, [row] * len(values), linestyle="", **style)
         axes.set(xlabel=label, xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
         axes.set_yticks(range(len(groups)), list(groups))
         axes.grid(axis="x", alpha=0.4)
