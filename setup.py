@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 PACKAGES = ["controller", "planner", "firmware_bridge", "hil"]
 CHECKED = os.environ.get("Y6EVAC_CHECKED") == "1"
@@ -13,6 +14,14 @@ MAVLINK_HEADERS = Path("build/mavlink")
 # Fused multiply-adds would make one seed fly differently on another processor.
 COMPILER_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
 QUIET_FLAGS = ["-Wno-address-of-packed-member", "-Wno-unused-function"]  # of generated code
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
 
 
 def generate_mavlink_headers() -> None:
@@ -37,20 +46,20 @@ def extension(source: Path) -> Extension:
     )
 
 
-generate_mavlink_headers()
+class GenerateAndBuild(build_ext):
+    """Writes the C sources only when they are to be compiled, which an sdist and pip's look at the metadata are not."""
+
+    def run(self) -> None:
+        generate_mavlink_headers()
+        in_c = cythonize(self.extensions, build_dir="build/cython", force=CHECKED, compiler_directives=DIRECTIVES)
+        sources = {each.name: each.sources for each in in_c}
+        for each in self.extensions:
+            each.sources = sources[each.name]
+        super().run()
+
+
 setup(
-    ext_modules=cythonize(
-        [extension(source) for package in PACKAGES for source in sorted(Path(package).rglob("*.pyx"))],
-        build_dir="build/cython",
-        force=CHECKED,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=[extension(source) for package in PACKAGES for source in sorted(Path(package).rglob("*.pyx"))],
+    cmdclass={"build_ext": GenerateAndBuild},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
