@@ -18,4 +18,4 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise BadInput(f'{error.name} is not installed: run pip install ".[{extra}]" in the y6evac folder') from error
+        raise BadInput(f'{error.name} is not installed: run pip install "y6evac[{extra}]"') from error
