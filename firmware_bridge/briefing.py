@@ -93,7 +93,7 @@ def building_number(building: Any) -> int:
     return _number_of((building.fingerprint, [each.position_m for each in building.exits]))
 
 
-def _kind_of(block: Any) -> Kind:
+def kind_of(block: Any) -> Kind:
     for prefix, kind in _KINDS_BY_PREFIX.items():
         if str(block.key).startswith(prefix):
             return kind
@@ -191,10 +191,10 @@ class Briefing:
 
     def _marks(self) -> list[float]:
         numbers: list[float] = []
-        for block in sorted(self._guide.blocks, key=_kind_of):  # risks are the first to be left out
+        for block in sorted(self._guide.blocks, key=kind_of):  # risks are the first to be left out
             corners = block.outline_m.ravel().tolist()
             if len(numbers) + 4 + len(corners) <= MAX_PARTS * PART_NUMBERS:
-                numbers += [_number_of(block.key), _kind_of(block), block.floor, len(block.outline_m), *corners]
+                numbers += [_number_of(block.key), kind_of(block), block.floor, len(block.outline_m), *corners]
         return numbers
 
     def obey(self, command: Message) -> int:
@@ -226,7 +226,7 @@ class Briefing:
         elif edit == Edit.CLEAR and math.isfinite(number):
             if (block := blocks.get(int(number))) is None:
                 return True
-            if _kind_of(block) not in CLEARABLE:
+            if kind_of(block) not in CLEARABLE:
                 return False
             guide.clear(block.key)
         else:

@@ -125,6 +125,10 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
     """Opens a file that replaces `path` only once all of it is on the disk."""
     partial = path.parent / f".{path.name}.{os.getpid()}.partial"
     try:
+        if path.is_dir():
+            raise BadInput(f"cannot write {path}: it is a folder")
+        if path.parent.is_file():
+            raise BadInput(f"cannot write {path}: {path.parent} is a file, not a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:

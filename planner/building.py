@@ -268,7 +268,10 @@ def load_building(
             if sum(each.free.size for each in maps) > 2 * MAX_PIXELS:
                 raise BadInput(f"{path}: the floors together are over the limit of {2 * MAX_PIXELS:,} pixels")
     building = Building(description, maps, reading)
-    return _with_exits(building, exits) if len(exits) else building
+    try:
+        return _with_exits(building, exits) if len(exits) else building
+    except BadInput as error:  # a wrong unit or layer shows first as an exit that is not where it should be
+        raise BadInput("; note: ".join([str(error), *building.notes])) from error
 
 
 def _with_exits(building: Building, exits: Sequence[Sequence[float]]) -> Building:

@@ -2,18 +2,32 @@
 
 import json
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands import fire, flight, logs, many_flights, plan, pose, report, sim, station, vehicle
+from y6evac import __version__
+from y6evac.commands import fire, flight, logs, many_flights, plan, pose, profile, report, sim, station, vehicle
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"y6evac {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _y6evac() -> None:
+def _y6evac(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
     """Fly a Y6 tricopter through a building without GPS, and lead people to an exit."""
 
 
@@ -29,6 +43,7 @@ app.command()(many_flights.campaign)
 app.command()(many_flights.tune)
 
 # Real flights
+app.command()(profile.profile)
 app.command()(vehicle.key)
 app.command()(vehicle.check)
 app.command()(vehicle.setup)
@@ -60,8 +75,11 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    words = sys.argv[1:]
     try:
-        status = app(sys.argv[1:] or ["--help"], prog_name="y6evac", standalone_mode=False)
+        status = app(
+            [*words, "--help"] if words in ([], ["fire"]) else words, prog_name="y6evac", standalone_mode=False
+        )
     except BadInput as error:
         _fail(str(error), 2)
     except Refused as error:

@@ -8,24 +8,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Polygon
 
-from firmware_bridge.briefing import Kind, Mark, building_number
+from firmware_bridge.briefing import Mark, building_number
 from firmware_bridge.health import battery_text
 from firmware_bridge.supervisor import COMMANDING
 from firmware_bridge.telemetry import Entry
 from planner.raster import Floats
 from y6evac import floorplan
+from y6evac.marks import MARKS, draw_mark
 from y6evac.page import Page
 from y6evac.past_flight import FAR_M, PastFlight
 
 TRACK, ROUTE = "#14508c", "#7a8494"
-MARKS: dict[Kind, dict[str, Any]] = {
-    Kind.BLOCKED: {"edgecolor": floorplan.GAP, "hatch": "///", "label": "blocked area"},
-    Kind.FIRE: {"edgecolor": "#e06000", "hatch": "o", "label": "fire"},
-    Kind.FIRE_SOON: {"edgecolor": "#e06000", "hatch": "--", "linestyle": "--", "label": "fire soon"},
-    Kind.RISK: {"edgecolor": "#b09000", "hatch": "..", "label": "area to avoid"},
-}
 OUTCOMES = {
     "evacuated": "Evacuated",
     "no_route": "Landed with no safe route",
@@ -126,7 +120,7 @@ def _timeline(flight: PastFlight) -> list[Entry]:
     telemetry, building = flight.recording.telemetry, flight.plan.building if flight.plan else None
     entries = list(telemetry.entries.values)
     for time_s, mark, came in _mark_changes(flight):
-        what = "closed exit" if mark.kind is Kind.CLOSED_EXIT else MARKS[mark.kind]["label"]
+        what = MARKS[mark.kind]["label"]
         where = "{:.1f}, {:.1f}".format(*np.mean(mark.outline_m, axis=0))
         if building and len(building.floors) > 1 and 0 <= mark.floor < len(building.floors):
             where += f" on {building.floors[mark.floor].name}"
@@ -168,10 +162,7 @@ def _track(flight: PastFlight) -> Figure:
             floorplan.draw_floor(axes, flight.plan.building, floor)
             _crop(axes, np.concatenate((points_m, planned_m))[:, :2])
         for mark in (each for each in marks if each.floor == floor or not flight.plan):
-            if mark.kind is Kind.CLOSED_EXIT:
-                axes.plot(*mark.outline_m[0], "x", color=floorplan.GAP, ms=16, mew=3, zorder=6, label="closed exit")
-            else:
-                axes.add_patch(Polygon(mark.outline_m, fill=False, zorder=2, **MARKS[mark.kind]))
+            draw_mark(axes, mark.kind, mark.outline_m)
         if any(planned_here):
             line_m = np.where(np.array(planned_here)[:, None], planned_m, np.nan)
             axes.plot(*line_m.T[:2], "--", color=ROUTE, zorder=3, label="route at take-off")
@@ -181,7 +172,7 @@ def _track(flight: PastFlight) -> Figure:
         for index, symbol, label in ((0, "o", "start"), (-1, "s", "end")):
             if floors[index] == floor:
                 axes.plot(*points_m[index, :2], symbol, color=TRACK, mec="white", ms=10, zorder=6, label=label)
-    key = {label: handle for axes in all_axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    key = floorplan.legend_key(all_axes)
     figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=len(key), frameon=False)
     return figure
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -53,6 +54,11 @@ def panels(building: Building, count: int, columns: int = 1) -> tuple[Figure, li
     figure = Figure((FIGURE_INCHES, rows * (inches * np.clip(depth_m / width_m, 0.2, 1) * 0.9 + 0.7) + 0.4))
     figure.set_layout_engine("constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def legend_key(all_axes: Sequence[Axes]) -> dict[str, Artist]:
+    """One symbol for each label, however many panels and artists have it."""
+    return {label: handle for axes in all_axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
 
 
 def draw_squares(axes: Axes, tiling: Tiling, squares: NDArray[Any], **style: Any) -> AxesImage:

@@ -4,7 +4,7 @@ from PIL import Image
 from params.errors import BadInput
 from planner.building import load_building
 from planner.scenario import Event
-from y6evac.commands.plan import parse_events
+from y6evac.commands.sim_options import parse_events
 
 HUT = "type octile\nheight 3\nwidth 7\nmap\n...@...\n...@...\n...@.@.\n"
 

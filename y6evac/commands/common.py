@@ -3,14 +3,14 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from params.errors import BadInput
+from params.errors import BadInput, Refused
 
 if TYPE_CHECKING:
     from params.profile import Profile
@@ -43,8 +43,32 @@ def open_profile(path: Path | None) -> "Profile":
 
     profile = load_profile(path)
     if profile.thrust_warning:
-        print(f"note: {profile.thrust_warning}", file=sys.stderr)
+        tell(f"note: {profile.thrust_warning}")
     return profile
+
+
+def spare(output: Path, inputs: Iterable[Path | None], what: str) -> None:
+    """Refuses an -o that would overwrite one of the command's own inputs, which are `what`."""
+    if output.exists() and any(each and each.exists() and output.samefile(each) for each in inputs):
+        raise BadInput(f"{output} is {what}: give another name to -o")
+
+
+def tell(line: str) -> None:
+    """Says something to the person, and leaves standard output to the result."""
+    print(line, file=sys.stderr, flush=True)
+
+
+def ask(question: str) -> str:
+    """The line that was typed, in lower case. Raises `Refused` if there is nobody to ask."""
+    print(question, end=" ", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        tell("")
+        raise Refused("no answer came on standard input")
+    return answer.strip().lower()
+
+
+def agrees(question: str) -> bool:
+    return ask(f"{question} [y/N]") in ("y", "yes")
 
 
 def finish(result: Mapping[str, object], summary: str, *, as_json: bool, ok: bool = True) -> None:

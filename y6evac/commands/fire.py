@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, parse_numbers, parse_point, progress
+from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress, spare
 
 if TYPE_CHECKING:
     from planner.fire.judging import Task
@@ -22,17 +22,6 @@ MapArgument = Annotated[
 ScenarioArgument = Annotated[Path | None, typer.Argument(metavar="[SCENARIO]", help="Its scenario (XML).")]
 CyclesOption = Annotated[int, typer.Option(min=1, max=10_000, help="The length of a run. A cycle stands for a minute.")]
 RulesOption = Annotated[Literal["2014", "2021"], typer.Option(help="The server whose tanks and hoses to use.")]
-FireOption = Annotated[
-    list[str] | None,
-    typer.Option("--fire", metavar="X,Y[,Z][@SECONDS]", help="Set a room alight, before the start or in flight."),
-]
-FireCycleOption = Annotated[float, typer.Option(metavar="SECONDS", help="How long a cycle of the fire model lasts.")]
-
-
-def parse_fire(text: str) -> tuple[tuple[float, ...], float]:
-    """The point and the seconds of a FireOption."""
-    point, timed, when = text.partition("@")
-    return parse_point(point), parse_numbers(when, "SECONDS", 1)[0] if timed else 0
 
 
 def _read(map_file: Path | None, files: list[Path], brigades: tuple[int, ...] = (9,)) -> "tuple[Town, list[Scenario]]":
@@ -107,7 +96,7 @@ def tune(
         Literal["fuzzy", "linear", "team"],
         typer.Option(help="The paper's evolved or reinforced policy, or a team with a macro level."),
     ] = "team",
-    output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write.")] = Path("policy.yaml"),
+    output: Annotated[Path, typer.Option("-o", "--output", help="The policy file to write.")] = Path("policy.yaml"),
     seeds: Annotated[int | None, typer.Option(min=1, max=1000, help="Fires to train on. Default: 1; team 16.")] = None,
     population: Annotated[int | None, typer.Option(min=5, max=1000, help="Default: 10; team 40.")] = None,
     generations: Annotated[int | None, typer.Option(min=1, max=10_000, help="Default: 50; team 60.")] = None,
@@ -129,8 +118,7 @@ def tune(
 
     started = time.perf_counter()
     town, (scenario,) = _read(map_file, [scenario_file] if scenario_file else [])
-    if output.resolve() in [file.resolve() for file in (map_file, scenario_file) if file]:
-        raise BadInput(f"the policy would overwrite {output}")
+    spare(output, [map_file, scenario_file], "part of the town itself")
     task = _task(town, scenario, rules, cycles)
     given = {"seeds": seeds, "population": population, "generations": generations, "runs": runs}
     budget = tuning.BUDGETS[method]._replace(**{name: value for name, value in given.items() if value})

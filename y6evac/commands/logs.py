@@ -32,7 +32,9 @@ def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOp
 
 def fit(
     log: LogArgument,
-    out: Annotated[Path | None, typer.Option("-o", "--out", metavar="PROFILE", help="Save the fitted profile.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="PROFILE", help="Save the fitted profile.")
+    ] = None,
     profile: OtherProfileOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,14 +46,14 @@ def fit(
     from params.files import write_text
     from params.profile import load_profile
 
-    if out and out.exists():
-        raise BadInput(f"{out} exists: give a new name, so that the old profile is kept")
+    if output and output.exists():
+        raise BadInput(f"{output} exists: give a new name, so that the old profile is kept")
     stored = read_log(log)
     before = load_profile(profile) if profile else stored.profile
     after, kept, seconds = fit_profile(stored, before)
-    if out:
+    if output:
         stated = {"format": after.format} | after.model_dump(mode="json", exclude_defaults=True)
-        write_text(out, yaml.safe_dump(stated, sort_keys=False, default_flow_style=None))
+        write_text(output, yaml.safe_dump(stated, sort_keys=False, default_flow_style=None))
 
     def figures(of: "Profile") -> dict[str, float]:
         inertia = dict(
@@ -70,5 +72,5 @@ def fit(
         lines.append(f"  {name:<20} {figures(before)[name]:<8.3g} {change}")
     if after.thrust_warning:
         lines.append(f"This vehicle has {after.thrust_warning}.")
-    lines.append(f"Saved {out}. Run setup with it." if out else "Save it with -o PROFILE.")
+    lines.append(f"Saved {output}. Run setup with it." if output else "Save it with -o PROFILE.")
     finish({**figures(after), "kept": kept, "seconds": seconds}, "\n".join(lines), as_json=as_json)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from params.errors import BadInput
+from y6evac.commands.building_options import BuildingArgument, ExitOption, LayerOption, ResolutionOption
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -14,9 +15,10 @@ from y6evac.commands.common import (
     SiteOption,
     finish,
     progress,
+    spare,
 )
-from y6evac.commands.plan import BuildingArgument, ExitOption, LayerOption, ResolutionOption
-from y6evac.commands.sim import AutopilotOption, OutputOption, TableOption, WorldOption, make_setup, open_table
+from y6evac.commands.sim_options import AutopilotOption, TableOption, WorldOption, make_setup, open_table
+from y6evac.commands.site_options import LevelOption
 
 MOST_FLIGHTS = 1_000_000
 MOST_SHOWN = 10
@@ -31,7 +33,7 @@ def campaign(
         list[str] | None,
         typer.Option("--fault", metavar="KIND", help="A kind to draw on, or none. May be repeated. Default: all."),
     ] = None,
-    output: OutputOption = None,
+    output: LevelOption = None,
     vary: Annotated[bool, typer.Option(help="Vary mass, inertia, noise and link delay.")] = True,
     autopilot: AutopilotOption = "builtin",
     world: WorldOption = None,
@@ -94,7 +96,7 @@ def tune(
     profile: Annotated[Path | None, typer.Argument(metavar="[PROFILE]", help="Default: the paper's Y6.")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", help="Where to save the new profile.")] = Path("tuned.yaml"),
     population: Annotated[int, typer.Option(min=5, max=1000, help="Candidates in a generation.")] = 20,
-    generations: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
+    generations: Annotated[int, typer.Option(min=1, max=10_000, help="Rounds of evolution.")] = 20,
     seed: SeedOption = 0,
     scheduler: SchedulerOption = None,
     site: SiteOption = None,
@@ -109,8 +111,8 @@ def tune(
     from y6evac.pool import worker_map
 
     best, place, result, lines = load_profile(profile), load_site(site), {}, []
-    if profile and output.exists() and output.samefile(profile):
-        raise BadInput(f"{output} is the profile itself: give another name to -o")
+    spare(output, [profile], "the profile itself")
+    spare(output, [site], "the site file")
     with worker_map(scheduler) as pool_map:
         for part in tuning.BOUNDS:
             with progress(f"Tuning {part}") as advance:

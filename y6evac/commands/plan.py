@@ -1,108 +1,44 @@
 """`train`, `route` and `show`."""
 
-import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from params.errors import BadInput, Refused
+from params.errors import Refused
+from y6evac.commands.building_options import (
+    BLOCK_FORM,
+    BuildingArgument,
+    ExitOption,
+    LayerOption,
+    ResolutionOption,
+    open_building,
+    parse_block,
+    tell_notes,
+)
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
     SeedOption,
     SiteOption,
     finish,
-    parse_numbers,
     parse_point,
     progress,
+    spare,
+    tell,
 )
 
-if TYPE_CHECKING:
-    from planner.building import Building
-    from planner.scenario import Event
-    from planner.table import Plan
-
 LISTED_GAPS = 5
-BLOCK_FORM = "X0,Y0,X1,Y1[,Z]"
 
-BuildingArgument = Annotated[
-    Path | None,
-    typer.Argument(
-        metavar="[BUILDING]",
-        help="A building file, one map (ROS YAML, image, MovingAI, DXF), or 'two-floors'. Default: the paper's.",
-    ),
+CellOption = Annotated[
+    float | None,
+    typer.Option("--cell", metavar="M", help="Size of a cell. Default: 0.1, or a pixel that fits the vehicle."),
 ]
-ExitOption = Annotated[list[str] | None, typer.Option("--exit", metavar="X,Y[,Z]", help="An exit. May be repeated.")]
-ResolutionOption = Annotated[float | None, typer.Option(metavar="M", help="Metres per pixel or per drawing unit.")]
-LayerOption = Annotated[
-    list[str] | None, typer.Option("--layer", metavar="NAME", help="A DXF layer that holds walls. May be repeated.")
-]
-CellOption = Annotated[float | None, typer.Option("--cell", metavar="M", help="Size of a cell. Default: 0.1.")]
 RadiusOption = Annotated[
     float | None,
     typer.Option("--radius", metavar="M", help="Radius to plan for, with no margin. Default: the profile's, with one."),
 ]
-BlockAtOption = Annotated[
-    list[str] | None,
-    typer.Option("--block", metavar=f"{BLOCK_FORM}@SECONDS", help="Block a rectangle in flight. May be repeated."),
-]
-CloseAtOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--close", metavar="NAME@SECONDS", help="Close an exit, door, room or stair in flight. May be repeated."
-    ),
-]
-
-
-def open_building(
-    path: Path | None, exits: list[str] | None, resolution: float | None, layers: list[str] | None
-) -> "Building":
-    """The building that the four options above describe."""
-    from planner.building import load_building
-
-    return load_building(path, [parse_point(text) for text in exits or ()], resolution, layers or ())
-
-
-def parse_events(blocks: list[str] | None, closures: list[str] | None, building: "Building") -> "list[Event]":
-    """The events of BlockAtOption and CloseAtOption."""
-    from hil.faults import split_time
-    from planner.scenario import Event
-
-    blocked = (split_time(text, BLOCK_FORM) for text in blocks or ())
-    closed = (split_time(text, "NAME") for text in closures or ())
-    return [
-        *(Event(at_s, _parse_block(what)) for what, at_s in blocked),
-        *(Event(at_s, building.named(what).name) for what, at_s in closed),
-    ]
-
-
-def _parse_block(text: str) -> tuple[float, ...]:
-    return parse_numbers(text, f"{BLOCK_FORM} in metres", 4, 5)
-
-
-def _tell_notes(plan: "Plan") -> list[str]:
-    """Prints, and returns, what may surprise a user in how the building was read."""
-    from planner.findings import open_floors
-
-    grid, building = plan.grid, plan.building
-    notes = list(building.notes)
-    notes += [
-        f"nothing reaches the exit '{e.name}'" for e in building.exits if not grid.moves[grid.exit_cells(e)].any()
-    ]
-    notes += [
-        f"routes on the floor '{name}' can run to the edge of the map; if that is outdoors, give the floor an outline"
-        for name in open_floors(grid, plan.reachable)
-    ]
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-    return notes
-
-
-def _spare_inputs(output: Path, building: "Building") -> None:
-    if output.exists() and any(output.samefile(source) for source in building.sources):
-        raise BadInput(f"{output} is part of the building itself: give another name to -o")
 
 
 def train(
@@ -116,7 +52,10 @@ def train(
     moves: Annotated[
         int | None, typer.Option(metavar="6|10", help="10 adds the level diagonals. Default: 10, and 6 for paper.")
     ] = None,
-    method: Annotated[Literal["sweep", "explore", "paper"], typer.Option(case_sensitive=False)] = "sweep",
+    method: Annotated[
+        Literal["sweep", "explore", "paper"],
+        typer.Option(case_sensitive=False, help="sweep solves the map. explore and paper learn by moving."),
+    ] = "sweep",
     steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="Moves that explore or paper may make.")] = None,
     resolution: ResolutionOption = None,
     layers: LayerOption = None,
@@ -136,7 +75,7 @@ def train(
 
     settings = load_profile(profile), load_site(site)
     loaded = open_building(building, exits, resolution, layers)
-    _spare_inputs(output, loaded)
+    spare(output, loaded.sources, "part of the building itself")
     started = time.perf_counter()
     with progress("Training") as report:
         table = training.train(
@@ -153,7 +92,7 @@ def train(
         )
     seconds = time.perf_counter() - started
     save_table(table, output)
-    counts, notes = table.counts(), _tell_notes(table)
+    counts, notes = table.counts(), tell_notes(table)
     (x0, y0, _), (x1, y1, _) = loaded.bounds_m
     summary = (
         f"{loaded.name}: {x1 - x0:.1f} x {y1 - y0:.1f} m, "
@@ -184,7 +123,7 @@ def route(
     from planner.table import load_table
 
     point = parse_point(start)
-    rectangles = [_parse_block(text) for text in blocks or ()]
+    rectangles = [parse_block(text) for text in blocks or ()]
     loaded = load_table(table)
     building, router = loaded.building, Router(loaded)
     x, y, z = loaded.start_point(point)
@@ -203,7 +142,7 @@ def route(
     except Refused as refusal:
         if not as_json:
             raise
-        print(f"y6evac: {refusal}", file=sys.stderr)
+        tell(f"y6evac: {refusal}")
         finish({"length_m": None, "path": [], "error": str(refusal)}, "", as_json=True, ok=False)
         return
     narrowest_m, (at_x, at_y) = router.narrowest(found)
@@ -239,7 +178,7 @@ def show(
     from y6evac.page import save_figure
 
     loaded = open_building(building, exits, resolution, layers)
-    _spare_inputs(output, loaded)
+    spare(output, loaded.sources, "part of the building itself")
     grid = Grid(loaded, default_options(loaded, load_profile(profile), load_site(site), cell_m=cell, radius_m=radius))
     plan = Plan(loaded, grid.options, grid.blank_policy([c for each in loaded.exits for c in grid.exit_cells(each)]))
     plan.grid = grid
@@ -248,7 +187,7 @@ def show(
     cells, reachable = int(plan.free.sum()), int(plan.reachable.sum())
     (x0, y0, _), (x1, y1, _) = loaded.bounds_m
     reach = f"{reachable:,} of them connected to an exit" if loaded.exits else "and no exit yet: give --exit X,Y"
-    lines = [f"{loaded.name}: x {x0:g} to {x1:g} m, y {y0:g} to {y1:g} m; {cells:,} free cells, {reach}."]
+    lines = [f"{loaded.name}: x {x0:.1f} to {x1:.1f} m, y {y0:.1f} to {y1:.1f} m; {cells:,} free cells, {reach}."]
     for gap in gaps[:LISTED_GAPS]:
         place = f"{gap.at_m[0]:g},{gap.at_m[1]:g},{loaded.floors[gap.floor].height_m:g}"
         lines.append(f"The gap of {gap.width_m:.2f} m at {place} is too narrow for {gap.too_narrow_for}.")
@@ -260,6 +199,6 @@ def show(
         "bounds_m": loaded.bounds_m,
         "narrow_gaps": [{**gap._asdict(), "too_narrow_for": gap.too_narrow_for} for gap in gaps],
         "picture": str(output),
-        "notes": _tell_notes(plan),
+        "notes": tell_notes(plan),
     }
     finish(result, "\n".join([*lines, f"Saved as {output}."]), as_json=as_json)

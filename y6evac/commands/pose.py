@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands.common import JsonOption, SiteOption, finish, parse_point, progress
-from y6evac.commands.site_options import PoseOption, UrlArgument, site_with
-from y6evac.commands.vehicle import ask, connect, tell
+from y6evac.commands.common import JsonOption, SiteOption, ask, finish, parse_point, progress, tell
+from y6evac.commands.site_options import PoseOption, UrlArgument, connect, site_with
 
 if TYPE_CHECKING:
     from firmware_bridge.pose import Pose

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, finish
+from y6evac.commands.common import JsonOption, finish, spare
 
 
 def report(
@@ -27,9 +27,12 @@ def report(
     from planner.table import load_table
     from y6evac.table_report import table_page
 
+    if source.is_dir():
+        raise BadInput(f"{source} is a folder: give a flight's .tlog, or a table")
     output = output or source.with_suffix(".html")
-    if output.exists() and any(each and each.exists() and output.samefile(each) for each in (source, table)):
-        raise BadInput(f"{output} is what the report is about: give another name to -o")
+    spare(output, [source, table], "what the report is about")
+    if output.suffix.lower() not in (".html", ".htm", ".csv", ""):
+        raise BadInput(f"{output}: a report's name must end in .html, or in .csv for a log's figures")
     if source.suffix.lower() == ".tlog":
         _report_flight(source, table, output, as_json=as_json)
         return

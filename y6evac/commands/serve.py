@@ -1,12 +1,11 @@
 """`y6evac sim --serve`: the simulated vehicle in real time, for a real companion."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from y6evac.commands.common import finish
+from y6evac.commands.common import finish, tell
 
 if TYPE_CHECKING:
     from hil.evacuation import Evacuation
@@ -33,7 +32,7 @@ def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wi
         flight = ServedFlight(setup, link, evacuation.start_m, evacuation.space, exits_m, wiped=wiped)
         go_real_time(SIMULATOR_PRIORITY)
         with on_stop_signal(lambda _: flight.stop()):
-            result = flight.serve(lambda: print(greeting, file=sys.stderr, flush=True))
+            result = flight.serve(lambda: tell(greeting))
     if out:
         write_text(out / "truth.csv", result.truth_csv())
     # The reference is known only to the companion, whose log has the tracking error.

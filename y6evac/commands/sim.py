@@ -2,88 +2,41 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from params.errors import BadInput
+from y6evac.commands.building_options import BuildingArgument, ExitOption, LayerOption, ResolutionOption
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
     SeedOption,
     SiteOption,
     finish,
-    open_profile,
     parse_point,
     progress,
-)
-from y6evac.commands.fire import FireCycleOption, FireOption, parse_fire
-from y6evac.commands.plan import (
-    BlockAtOption,
-    BuildingArgument,
-    CloseAtOption,
-    ExitOption,
-    LayerOption,
-    ResolutionOption,
-    open_building,
-    parse_events,
+    tell,
 )
 from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
+from y6evac.commands.sim_options import (
+    AutopilotOption,
+    BlockAtOption,
+    CloseAtOption,
+    FireCycleOption,
+    FireOption,
+    TableOption,
+    WorldOption,
+    make_setup,
+    open_table,
+    parse_events,
+    parse_fire,
+)
+from y6evac.commands.site_options import LevelOption
 
 if TYPE_CHECKING:
-    from hil.flight import Setup
+    from hil.evacuation import Evacuation
     from hil.outcome import Result
-    from planner.table import Table
-
-TableOption = Annotated[Path | None, typer.Option("--table", help="A table saved by train. Default: train one now.")]
-AutopilotOption = Annotated[
-    str, typer.Option(metavar="builtin|ardupilot|PATH", help="The built-in autopilot, or real ArduCopter SITL.")
-]
-OutputOption = Annotated[
-    Literal["motors", "attitude", "velocity"] | None,
-    typer.Option(case_sensitive=False, help="What the companion sends. Default: the site file's, or else motors."),
-]
-WorldOption = Annotated[
-    list[str] | None, typer.Option("--world", metavar="NAME=VALUE", help="Change the simulated world. May be repeated.")
-]
-
-
-def make_setup(
-    profile: Path | None, site: Path | None, output: str | None, autopilot: str, world: list[str] | None
-) -> "Setup":
-    from hil.flight import Setup
-    from hil.sitl import find_arducopter
-    from hil.world import World, parse_world
-    from params.site import load_site
-
-    if autopilot != "builtin":
-        find_arducopter(autopilot)
-    loaded = load_site(site)
-    loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
-    return Setup(open_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
-
-
-def open_table(
-    setup: "Setup",
-    table: Path | None,
-    building: Path | None,
-    exits: list[str] | None,
-    resolution: float | None,
-    layers: list[str] | None,
-) -> "Table":
-    """The stored table, checked against the building if one is given; or else a new one."""
-    from planner.table import load_table
-    from planner.train import train
-
-    if table is None:
-        with progress("Training") as report:
-            return train(open_building(building, exits, resolution, layers), setup.profile, setup.site, progress=report)
-    if exits:
-        raise BadInput("a table already holds its exits: give either --table or --exit")
-    stored = load_table(table)
-    if building:
-        stored.check_building(open_building(building, None, resolution, layers))
-    return stored
 
 
 def sim(
@@ -92,7 +45,7 @@ def sim(
     exits: ExitOption = None,
     start: Annotated[str | None, typer.Option(metavar="X,Y[,Z]", help="Default: drawn from the seed.")] = None,
     autopilot: AutopilotOption = "builtin",
-    output: OutputOption = None,
+    output: LevelOption = None,
     faults: Annotated[
         list[str] | None,
         typer.Option("--fault", metavar="KIND@SECONDS", help="Seconds count from the end of the take-off."),
@@ -123,6 +76,10 @@ def sim(
     from hil.faults import parse_fault
     from params.files import write_text, write_whole
 
+    if serve and watch:
+        raise BadInput("give either --serve or --watch; with --serve, run 'y6evac station' beside the companion")
+    if wiped and not serve:
+        raise BadInput("--wiped goes with --serve")
     setup = make_setup(profile, site, output, autopilot, world)
     setup = replace(setup, faults=tuple(map(parse_fault, faults or ())), seed=seed)
     point = None if start is None else parse_point(start)
@@ -131,22 +88,22 @@ def sim(
     evacuation = Evacuation(plan, setup, start_m, velocity_only=velocity_only, events=events, followers=followers)
     if fire := fires and BuildingFire(evacuation, map(parse_fire, fires), fire_cycle, followers):
         evacuation.scenarios.append(fire)
-    if serve and watch:
-        raise BadInput("give either --serve or --watch; with --serve, run 'y6evac station' beside the companion")
     if serve:
         serve_flight(evacuation, serve, out, wiped=wiped, as_json=as_json)
         return
-    if wiped:
-        raise BadInput("--wiped goes with --serve")
 
     if watch:
         from y6evac.station.watch import watching
     with watching(plan, setup.profile, setup.site) if watch else nullcontext() as watcher:
         with write_whole(out / "sim.tlog") if out else nullcontext() as log_file, progress("Flying") as report:
-            result = evacuation.flight(log_file, watcher=watcher).run(until=lambda flight: report(flight.share_done))
+            flight = evacuation.flight(log_file, watcher=watcher)
+            result = flight.run(until=lambda _: report(flight.share_done))
         if out:
             write_text(out / "truth.csv", result.truth_csv())
-            _draw(result, plan, out / "flight.png")
+            _draw(result, evacuation, out / "flight.png")
+    for fault in setup.faults:
+        if flight.took_off_s is not None and flight.took_off_s + fault.after_s > result.sim_time_s:
+            tell(f"note: the flight was over before the fault {fault.kind}@{fault.after_s:g}")
     figures = result.figures() | {"start": evacuation.start_m} | ({"fire_s": fire.ignites_s} if fire else {})
     lines = [_summary(result)]
     if followers:
@@ -157,11 +114,11 @@ def sim(
     finish(figures, "\n".join(lines), as_json=as_json, ok=result.outcome == "evacuated")
 
 
-def _draw(result: "Result", table: "Table", path: Path) -> None:
+def _draw(result: "Result", evacuation: "Evacuation", path: Path) -> None:
     from y6evac.page import save_figure
     from y6evac.track_picture import draw_flight
 
-    save_figure(draw_flight(result, table.building), path)
+    save_figure(draw_flight(result, evacuation.table.building, evacuation.guide.blocks), path)
 
 
 def _summary(result: "Result") -> str:

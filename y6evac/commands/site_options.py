@@ -1,11 +1,13 @@
 """Options that stand in for lines of the site file."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
+    from firmware_bridge.ground_ops.session import Session
     from params.site import Site
 
 UrlArgument = Annotated[
@@ -23,7 +25,11 @@ PoseOption = Annotated[
 ]
 LevelOption = Annotated[
     Literal["motors", "attitude", "velocity"] | None,
-    typer.Option("--output", case_sensitive=False, help="What the companion sends. Default: the site file's."),
+    typer.Option(
+        "--output",
+        case_sensitive=False,
+        help="What the companion sends. Default: the site file's; without one, attitude, or motors in a simulation.",
+    ),
 ]
 
 
@@ -40,3 +46,10 @@ def site_with(path: Path | None, *, pose: str | None = None, output: str | None 
         kept = site.pose.model_dump(include={"delay_s", "noise_m", "noise_deg"})
         changes["pose"] = validate(PoseSettings, kept | {"source": pose}, "--pose")
     return site.model_copy(update=changes)
+
+
+def connect(site: "Site") -> AbstractContextManager["Session"]:
+    from firmware_bridge.ground_ops.session import open_session
+    from firmware_bridge.links import Role, site_signer
+
+    return open_session(site.links.autopilot, site_signer(site, Role.GROUND))

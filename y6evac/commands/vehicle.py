@@ -10,42 +10,30 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput, Refused
-from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish, open_profile, progress
-from y6evac.commands.site_options import LevelOption, PoseOption, UrlArgument, site_with
+from y6evac.commands.common import (
+    JsonOption,
+    ProfileOption,
+    SiteOption,
+    agrees,
+    ask,
+    finish,
+    open_profile,
+    progress,
+    tell,
+)
+from y6evac.commands.site_options import LevelOption, PoseOption, UrlArgument, connect, site_with
 
 if TYPE_CHECKING:
-    from firmware_bridge.ground_ops.session import Session
     from firmware_bridge.ground_ops.setup import Change
     from params.ardupilot import Finding
     from params.profile import Profile
     from params.site import Site
 
 
-def tell(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
-def ask(question: str) -> str:
-    """The line that was typed, in lower case. Raises `Refused` if there is nobody to ask."""
-    print(question, end=" ", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
-        tell("")
-        raise Refused("no answer came on standard input")
-    return answer.strip().lower()
-
-
-def agrees(question: str) -> bool:
-    return ask(f"{question} [y/N]") in ("y", "yes")
-
-
-def connect(site: "Site") -> contextlib.AbstractContextManager["Session"]:
-    from firmware_bridge.ground_ops.session import open_session
-    from firmware_bridge.links import Role, site_signer
-
-    return open_session(site.links.autopilot, site_signer(site, Role.GROUND))
-
-
-def key(path: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonOption = False) -> None:
+def key(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="Where to save it. It must be new.")],
+    as_json: JsonOption = False,
+) -> None:
     """Make a private key file for signed links."""
     from firmware_bridge.links.signing import make_key
 
@@ -203,7 +191,7 @@ def motor_test(
 def fetch_logs(
     url: UrlArgument = None,
     last: Annotated[int, typer.Option(min=1, help="How many of the newest logs.")] = 1,
-    out: Annotated[Path, typer.Option(metavar="DIR")] = Path("flights"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the logs go.")] = Path("flights"),
     site: SiteOption = None,
     as_json: JsonOption = False,
 ) -> None:
