@@ -18,7 +18,7 @@ cdef double LOST_SHARE = 0.3  # of the rotor's thrust; a motor this weak is stop
 cdef double LEAST_LOSS = 0.06  # of the weight, to stand clear of the noise
 cdef double LEAST_FIT = 0.8  # the share of the change, squared, that the rotor must account for
 cdef double CONFIRM_S = 0.009
-cdef double LOPSIDED_SHARE = 0.2  # of weight times arm: a motor that fades too slowly to be named, or a shifted load
+cdef double LOPSIDED_SHARE = 0.15  # of weight times arm: a motor that fades too slowly to be named, or a shifted load
 cdef double RESTING_THRUST = 0.6  # of the hover thrust; with so little, a vehicle in the air would be falling
 
 
@@ -62,7 +62,7 @@ cdef class MotionWatch:
         self.usual = wrench_toward(self.usual, self.recent, blend(USUAL_RATE, dt))
         cdef bint leaning = hypot(self.usual.torque.x, self.usual.torque.y) > LOPSIDED_SHARE * self.weight * self.arm
         self.lopsided_s = self.lopsided_s + dt if leaning else 0
-        self.lopsided = self.lopsided_s > 0.5
+        self.lopsided = self.lopsided or self.lopsided_s > 0.3
 
         motor = self._best_explanation()
         self.suspected_s = self.suspected_s + dt if motor >= 0 and motor == self.suspect else 0

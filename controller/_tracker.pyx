@@ -15,6 +15,7 @@ from controller._se3 cimport Demand
 
 cdef double LOST_M = 0.25  # an estimate this far from a pose that EKF3 agrees with starts again from EKF3's
 cdef double MISS_SHARE = 0.15  # averages over about a dozen poses
+cdef double GAP_S = 0.3
 cdef double REPORTED_FIX_S = 0.024
 cdef double RUNDOWN_S = 0.25  # from touchdown to idle
 
@@ -55,7 +56,9 @@ cdef class Tracker:
     cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil:
         cdef Fix fix = Fix(position, yaw, age, vec(self.fix_noise, self.fix_noise, self.fix_noise), self.fix_yaw_noise)
         cdef Vec miss = self.estimator.miss(&fix)
-        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE) if self.estimator.has_position else vec(0, 0, 0)
+        # After a gap, the first miss is the estimate's own drift.
+        cdef bint follows_on = self.estimator.fix_age_s < GAP_S
+        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE) if follows_on else vec(0, 0, 0)
         if self.estimator.has_position and norm(miss) < LOST_M + 6 * self.fix_noise:
             self.estimator.fuse(&fix)
             return

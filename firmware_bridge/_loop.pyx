@@ -231,7 +231,7 @@ cdef class ControlLoop:
         self.commanded_ms = self.observed_ms
         cdef bint was_driving = self.driving_motors
         self.driving_motors = self.commanding and self.may_take_motors and (
-            self.sends_motors or self.tracker.watch.lost_motor != 0
+            self.sends_motors or self.tracker.watch.lost_motor != 0 or self.tracker.watch.lopsided
         )
         if self.commanding:
             if self.following and now - self.setpoint_time > self.setpoint_timeout:

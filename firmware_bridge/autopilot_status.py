@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from firmware_bridge.messages import SCRIPT_REPORT, Message, TextJoiner, mavlink
 
 _HAS_POSITION = mavlink.EKF_ATTITUDE | mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_VERT_ABS
+_POSITION_SENSORS = mavlink.MAV_SYS_STATUS_SENSOR_VISION_POSITION | mavlink.MAV_SYS_STATUS_SENSOR_OPTICAL_FLOW
 
 
 @dataclass
@@ -15,6 +16,7 @@ class AutopilotStatus:
     armed: bool = False
     landed_state: int = mavlink.MAV_LANDED_STATE_UNDEFINED
     has_position: bool = False
+    is_aided: bool = True  # the estimator keeps its position for 7 s after its sensor has gone; this does not
     origin_s: float = math.inf  # when it was first seen to have one
     passes_prearm: bool = False
     volts: float = math.nan
@@ -45,8 +47,9 @@ class AutopilotStatus:
                 self.landed_state = message.landed_state
             case mavlink.MAVLINK_MSG_ID_SYS_STATUS:
                 self.passes_prearm = bool(message.onboard_control_sensors_health & mavlink.MAV_SYS_STATUS_PREARM_CHECK)
-                self.volts = math.nan if message.voltage_battery == 65535 else message.voltage_battery / 1000
-                self.charge = charge_of(message)
+                self.charge, self.volts = battery_of(message)
+                aids = message.onboard_control_sensors_enabled & _POSITION_SENSORS
+                self.is_aided = not aids or bool(aids & message.onboard_control_sensors_health)
             case mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
                 self.has_position = message.flags & (_HAS_POSITION | mavlink.EKF_CONST_POS_MODE) == _HAS_POSITION
             case mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN:
@@ -57,6 +60,7 @@ class AutopilotStatus:
                     self.objection = text
 
 
-def charge_of(sys_status: Message) -> float:
-    """The share of the battery that is left; NaN if the autopilot does not measure it."""
-    return float(sys_status.battery_remaining / 100) if sys_status.battery_remaining >= 0 else math.nan
+def battery_of(sys_status: Message) -> tuple[float, float]:
+    """The share of the charge that is left, and the voltage; NaN for what the autopilot does not measure."""
+    percent, millivolts = sys_status.battery_remaining, sys_status.voltage_battery
+    return percent / 100 if percent >= 0 else math.nan, millivolts / 1000 if millivolts != 65535 else math.nan

@@ -36,6 +36,7 @@ POLL_S = 0.05
 SENSING_DELAY_S = 0.003  # the gyro's filter, which no round trip shows
 REFUGE_MATCH_S = 0.18  # a refuge belongs to the setpoints around it, and outlasts two lost messages
 REMINDER_S = 5.0
+DEAF_S = 0.06
 
 _READ_FROM_AUTOPILOT = {
     getattr(mavlink, f"MAVLINK_MSG_ID_{name}")
@@ -75,7 +76,7 @@ class Companion:
         self._events: dict[Event, str] = {}
         self._polls = 0
         self._refuge_s = self._reminded_s = -math.inf
-        self._land_reason = ""
+        self._told: list[tuple[Note, str]] = []  # by the process itself; the next step logs it and acts on it
         self.next_poll_s = 0.0
         self.problems = ["starting"]  # why it is not ready
         self._meet_autopilot()
@@ -90,9 +91,18 @@ class Companion:
     def state(self) -> State:
         return self.mission.state
 
+    @property
+    def grounded(self) -> str:
+        """Why it will not fly again. Hand it to the next companion of the same process with `ground`."""
+        relocalised = "the pose source has relocalised" if self.feed and self.feed.relocalised else ""
+        return self.mission.grounded or relocalised
+
+    def ground(self, reason: str) -> None:
+        self._told.append((Note.GROUNDED, reason))
+
     def land(self, reason: str) -> None:
-        """Asks for a landing from inside the process, as Ctrl-C does. The next step acts on it."""
-        self._land_reason = reason
+        """Asks for a landing from inside the process, as Ctrl-C does."""
+        self._told.append((Note.LAND, reason))
 
     def step(
         self, now_s: float, from_autopilot: bytes = b"", from_ground: bytes = b"", poses: Iterable[Pose] = ()
@@ -106,10 +116,8 @@ class Companion:
             self._hear_autopilot(now_s, others)
         if from_ground and (others := loop.read_ground(now_s, from_ground)):
             self._hear_ground(now_s, others)
-        if self._land_reason:
-            self._events[Event.LAND_ASKED], self._land_reason = self._land_reason, ""
-            if log:
-                log.note(Note.LAND, self._events[Event.LAND_ASKED].encode())
+        while self._told:
+            self._heed(*self._told.pop(0))
         if self._events:
             self._supervise(now_s)
         loop.command(now_s)
@@ -118,10 +126,18 @@ class Companion:
                 log.note_pose(pose)
             if self.feed:
                 state_instant_s = loop.state_time - (self.tracker.delay_s - SENSING_DELAY_S) / 2
-                self.feed.offer(now_s, pose, state_instant_s, self.status)
+                self.feed.offer(now_s, pose, state_instant_s, self.status, piloted=self.state is State.PILOT)
         if now_s >= self.next_poll_s:
             self._poll(now_s)
         return self._up.take(), self._down.take()
+
+    def _heed(self, kind: Note, reason: str) -> None:
+        if kind is Note.LAND:
+            self._events[Event.LAND_ASKED] = reason
+        else:
+            self.mission.grounded = reason
+        if self._log:
+            self._log.note(kind, reason.encode())
 
     def _hear_autopilot(self, now_s: float, frames: bytes) -> None:
         for message_id, system, component, frame in self._parser.frames(frames):
@@ -149,6 +165,10 @@ class Companion:
         if self.link.autopilot_time_s < before_s - 1:
             self._events[Event.REBOOTED] = "the autopilot has rebooted"
             self._meet_autopilot()
+            if self.feed:
+                self.feed.clock_shift_s = None
+        if self.feed and self.link.autopilot_time_s > before_s:
+            self.feed.learn_clock(self.link.autopilot_time_s - now_s)
         self.tracker.delay_s = min(self.link.round_trip_s, LONGEST_ROUND_TRIP_S) + SENSING_DELAY_S
 
     def _hear_ground(self, now_s: float, frames: bytes) -> None:
@@ -189,6 +209,8 @@ class Companion:
         problems = self.preflight.problems(now_s, pose_problem)
         if battery := self.mission.battery_problem():
             problems.insert(0, battery)
+        if self.grounded:
+            problems.insert(0, f"look into this, then restart y6evac: {self.grounded}")
         x, y, z = to_building(self.tracker.position_ned)
         box, hover = self._site.box, (x, y, z + self._site.leading.height_m)
         if not problems and not all(
@@ -202,7 +224,9 @@ class Companion:
         if self._refuge_s < self.loop.setpoint_time - REFUGE_MATCH_S:
             self.mission.refuge_ned = None
         self.mission.update(now_s, events)
-        self._requests.poll(now_s)
+        # A companion that cannot hear the autopilot cannot see a pilot take over, so it asks for nothing.
+        if not self.status.armed or now_s - max(self.loop.state_time, self.link.prompt_s) < DEAF_S:
+            self._requests.poll(now_s)
 
     def _poll(self, now_s: float) -> None:
         self.next_poll_s = now_s + POLL_S - 1e-3

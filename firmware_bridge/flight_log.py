@@ -39,6 +39,7 @@ class Note(IntEnum):
     HEADER = 46000  # in chunks: zlib of one line of JSON, then the plan
     POSE = 46001
     LAND = 46002  # asked of the process itself, as by Ctrl-C; the reason
+    GROUNDED = 46003  # by an earlier flight of the same process; the reason
 
 
 _TUNNEL = struct.Struct("<HBBB")  # payload type, target system and component, length

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Callable
 
-from firmware_bridge.autopilot_status import charge_of
+from firmware_bridge.autopilot_status import battery_of
 from firmware_bridge.briefing import Briefing, MapGuide
 from firmware_bridge.frames import to_building, to_ned
 from firmware_bridge.messages import (
@@ -62,7 +62,7 @@ class GuideLink:
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
         self._position_s, self._clock_offset = -math.inf, math.inf
-        self._charge = math.nan
+        self._spare_s = math.inf
         self._planned_from: Vector | None = None
         self._planned_edits = 0
         self.route_s = 0.0  # how long the flight should take
@@ -106,7 +106,7 @@ class GuideLink:
                 self.state = State(min(decode(frame).custom_mode, max(State)))
                 self.has_flown |= self.state not in (*ON_GROUND, State.PILOT) and self._planned_from is not None
             elif message_id == mavlink.MAVLINK_MSG_ID_SYS_STATUS and sender == AUTOPILOT:
-                self._charge = charge_of(decode(frame))
+                self._spare_s = self._battery.spare_s(*battery_of(decode(frame)))
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
                 self._requests.acknowledge(decode(frame), self._links.guide_id)
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_LONG and is_for(
@@ -153,7 +153,7 @@ class GuideLink:
                 self.route_s = self._guide.prepare(self._position) + TAKE_OFF_AND_LANDING_S
             except (Refused, BadInput) as refusal:
                 self.refusal = refusal
-        left_s = (self._charge - self._battery.reserve) * self._battery.endurance_s
+        left_s = self._spare_s
         if not self.refusal and self.route_s > left_s:
             self.refusal = Refused(f"the route takes {self.route_s:.0f} s and the battery has {left_s:.0f} s to spare")
         if self.refusal and str(self.refusal) != before:

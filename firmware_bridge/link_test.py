@@ -27,6 +27,7 @@ class LinkTest:
         self.round_trip_s = math.inf
         self.late_ticks = 0
         self.autopilot_time_s = 0.0
+        self.prompt_s = -math.inf  # when an echo last came in time
 
     def poll(self, now_s: float) -> None:
         if now_s >= self._next_ping_s:
@@ -52,7 +53,7 @@ class LinkTest:
         self._answered_s, self.autopilot_time_s = now_s, echo.tc1 / 1e9
         if round_trip_s <= LONGEST_ROUND_TRIP_S:
             # A prompt echo proves that nothing is queued, so any lateness by now was the two clocks drifting.
-            self._loop.clock_offset = now_s - self.autopilot_time_s
+            self._loop.clock_offset, self.prompt_s = now_s - self.autopilot_time_s, now_s
 
     @property
     def is_slow(self) -> bool:

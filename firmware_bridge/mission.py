@@ -31,6 +31,7 @@ TIME_LIMITS_S = {State.ARMING: 10, State.TAKING_OFF: 30, State.CLEARING: 23, Sta
 STILL = (0.0, 0.0, 0.0)
 
 _FLIGHT_COMMANDS = (mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, mavlink.MAV_CMD_NAV_TAKEOFF)
+_NEEDS_A_PERSON = (Event.MOTOR_LOST, Event.LOPSIDED, Event.POSE_LOST, Event.OFF_TRACK)
 
 
 class Mission:
@@ -50,10 +51,11 @@ class Mission:
         self.state = State.CHECKING
         self.transitions: deque[Transition] = deque(maxlen=1000)
         self.refuge_ned: Vector | None = None
+        self.grounded = ""  # why it must not fly again until someone has looked, and restarted the process
         self._entered_s = 0.0
         self._request: Request | None = None  # the command that this state waits for
         self._goal_ned: Vector | None = None
-        self._take_off = TakeOff(tracker, site.leading.height_m)
+        self._take_off = TakeOff(tracker, site.leading.height_m, 0.0)
         self._known_mode: int | None = None
         # When each of these was last seen to be false
         self._gap_s = self._volts_low_s = self._airborne_s = self._had_position_s = 0.0
@@ -84,7 +86,7 @@ class Mission:
     def pose_age_s(self, now_s: float) -> float:
         if self._feed:
             return now_s - self._feed.accepted_s
-        if self.status.has_position:
+        if self.status.has_position and self.status.is_aided:
             self._had_position_s = now_s
         return now_s - self._had_position_s
 
@@ -99,7 +101,7 @@ class Mission:
     def pose_problem(self, now_s: float) -> str:
         if self.pose_age_s(now_s) <= POSE_GAP_S and not self._pose_is_contradicted:
             return ""
-        return self._feed.problem if self._feed else "the estimator has no position"
+        return self._feed.problem if self._feed else "the autopilot has lost its own position"
 
     def guide_is_fresh(self, now_s: float) -> bool:
         return now_s - self._loop.setpoint_time <= self._site.links.setpoint_timeout_s
@@ -128,7 +130,7 @@ class Mission:
             events[Event.TOUCHED_DOWN] = "on the floor"
         if watch.lost_motor and self._trusts_rotor_model:
             events[Event.MOTOR_LOST] = f"motor {watch.lost_motor} has failed"
-        if watch.lopsided:
+        if watch.lopsided and self._trusts_rotor_model:
             events[Event.LOPSIDED] = "a motor is fading, or the load has shifted"
         if problem := self.pose_problem(now_s):
             events[Event.POSE_GAP] = problem
@@ -144,6 +146,8 @@ class Mission:
             events[Event.OFF_TRACK] = f"{error_m:.1f} m off the track"
         if self._request and self._request.failed:
             events[Event.TIMED_OUT] = self.status.objection or f"the autopilot refused {self.state.label}"
+        elif self.state is State.TAKING_OFF and (problem := self._take_off.problem(now_s)):
+            events[Event.TIMED_OUT] = problem
         elif now_s - self._entered_s > TIME_LIMITS_S.get(self.state, math.inf):
             events[Event.TIMED_OUT] = f"{self.state.label} took too long"
         if not loop.sends_attitude:
@@ -201,6 +205,8 @@ class Mission:
         was_commanding, state, tracker = self._is_commanding, transition.state, self._tracker
         self.state, self._entered_s = state, transition.time_s
         self.transitions.append(transition)
+        if transition.event in _NEEDS_A_PERSON:
+            self.grounded = self.grounded or transition.reason
         self._requests.cancel(*_FLIGHT_COMMANDS)
         self._request = self._goal_ned = None
         if state in COMMANDING and not was_commanding:
@@ -209,9 +215,11 @@ class Mission:
         tracker.shaper.set((0.0, 0.0, self._profile.limits.descent_mps) if tracker.descending else STILL)
         if state is State.ARMING:
             self._volts_low_s = transition.time_s
+            # The take-off's height counts from home, which arming leaves alone once anyone has set it.
+            self._requests.add(AUTOPILOT, mavlink.MAV_CMD_DO_SET_HOME, 1)
             self._ask(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, GUIDED)
         elif state is State.TAKING_OFF:
-            self._take_off = TakeOff(tracker, self._site.leading.height_m)
+            self._take_off = TakeOff(tracker, self._site.leading.height_m, transition.time_s)
             self._ask(mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, PROVING_HEIGHT_M)
         elif state is State.LANDING:
             self._progress(transition.time_s)

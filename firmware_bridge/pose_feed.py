@@ -13,6 +13,7 @@ from params.site import MAX_COORDINATE_M, PoseSettings
 
 LEAST_INTERVAL_S = 0.021  # EKF3 drops a sample that comes within 20 ms of the last
 LATE_S = 0.1  # beyond the delay that the site file states
+PILOT_GAP_S = 1.0
 JUMP_M = 0.1
 CONTRADICTION_M = 0.01
 DRIFT_MPS = 0.2  # how fast the estimate may stray while it gets no pose
@@ -38,39 +39,49 @@ class PoseFeed:
         self.problem = "no pose has arrived"  # why there is none newer
         self.disagreement = ""  # between the last good pose and the estimate; only on the ground can there be one
         self.contradicted = False  # until the vehicle is disarmed
+        self.relocalised = False  # for good: the source's frame may no longer be the building's
+        self.clock_shift_s: float | None = None
         self.refused = 0
 
-    def offer(self, now_s: float, pose: Pose, state_instant_s: float, autopilot: AutopilotStatus) -> None:
-        armed = autopilot.armed
+    def learn_clock(self, shift_s: float) -> None:
+        """Poses are stamped on the autopilot's clock: stamps that went back with a restart would unsettle EKF3."""
+        if self.clock_shift_s is None:
+            self.clock_shift_s = shift_s
+
+    def offer(
+        self, now_s: float, pose: Pose, state_instant_s: float, autopilot: AutopilotStatus, *, piloted: bool
+    ) -> None:
+        armed, last = autopilot.armed, self._last
         limit_m = CONTRADICTION_M + 2 * self._settings.noise_m
         self.contradicted = armed and (self.contradicted or self._tracker.contradiction_m > limit_m)
         if self.contradicted:
             self._refuse("the poses move otherwise than the IMU: check their axes and heading")
             return
-        if problem := self._flaw(now_s, pose, armed):
+        # A pilot needs a position to hold, not the building's, and is better served by a reset than by none.
+        may_snap = not armed or (piloted and now_s - self.accepted_s > PILOT_GAP_S)
+        if problem := self._flaw(now_s, pose, may_snap):
             self._refuse(problem)
             return
         position = to_ned(pose.position_m)
         angles = euler_angles(attitude_to_ned(pose.quaternion_wxyz))
         self.disagreement = self._disagreement(now_s, position, angles, pose.time_s - state_instant_s)
-        if armed and self.disagreement:
+        if self.disagreement and not may_snap:
             self._refuse(self.disagreement)
             return
-        last = self._last
-        if (
-            last
-            and not armed
-            and (pose.reset_counter != last.reset_counter or math.dist(pose.position_m, last.position_m) > self._jump_m)
-        ):
-            self._resets += 1  # on the ground a jump is harmless, if the estimator is told to snap to it
-        if self.disagreement:
+        if last and may_snap:
+            is_new = pose.reset_counter != last.reset_counter
+            self.relocalised |= is_new
+            # A changed counter makes the estimator snap to the pose, and the position target move with it.
+            self._resets += is_new or armed or math.dist(pose.position_m, last.position_m) > self._jump_m
+        if self.disagreement or (armed and may_snap):
             self._tracker.forget_position()
         elif abs(age_s := state_instant_s - pose.time_s) < 1:
             self._tracker.add_pose(position, angles[2], age_s)
         self._last, self.accepted_s, self.problem = pose, now_s, "the pose source is silent"
-        if pose.time_s - self._sent_s >= LEAST_INTERVAL_S and autopilot.takes_poses(now_s):
+        is_due = pose.time_s - self._sent_s >= LEAST_INTERVAL_S
+        if is_due and self.clock_shift_s is not None and autopilot.takes_poses(now_s):
             self._sent_s = pose.time_s
-            send_pose(self._outbox, pose.time_s, position, angles, self._resets)
+            send_pose(self._outbox, pose.time_s + self.clock_shift_s, position, angles, self._resets)
 
     @property
     def _jump_m(self) -> float:
@@ -80,7 +91,7 @@ class PoseFeed:
         self.problem = problem
         self.refused += 1
 
-    def _flaw(self, now_s: float, pose: Pose, armed: bool) -> str:
+    def _flaw(self, now_s: float, pose: Pose, may_snap: bool) -> str:
         """What is wrong with the pose in itself. Each test is written to fail for NaN."""
         last = self._last
         if not (
@@ -93,7 +104,7 @@ class PoseFeed:
             return ""
         if pose.time_s <= last.time_s:
             return "the pose repeats an old time"
-        if armed and pose.reset_counter != last.reset_counter:
+        if not may_snap and pose.reset_counter != last.reset_counter:
             return "the pose source has relocalised"
         # A vehicle in the air never holds still to the last bit. One on the floor may.
         return "the pose is frozen" if self._tracker.airborne and pose[1:3] == last[1:3] else ""

@@ -76,6 +76,8 @@ class Preflight:
     ) -> None:
         self._outbox, self._requests, self._status, self._link = outbox, requests, status, link
         self._sets_origin = site.pose.source != "autopilot"
+        # Without a feed of our own, only this message tells that the position's sensor has gone.
+        self._intervals_s = STREAM_INTERVALS_S | ({} if self._sets_origin else {"SYS_STATUS": 0.1})
         self._last_stream: Request | None = None
         self._streams_asked_s = self._origin_asked_s = self._prearm_asked_s = -math.inf
         self.parameters = ParameterReader(profile, site, outbox)
@@ -101,7 +103,7 @@ class Preflight:
         if not self._last_stream:  # so that the log says which firmware flew
             self._requests.add(AUTOPILOT, mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION)
         self._streams_asked_s = now_s
-        for name, interval_s in STREAM_INTERVALS_S.items():
+        for name, interval_s in self._intervals_s.items():
             command = mavlink.MAV_CMD_SET_MESSAGE_INTERVAL
             self._last_stream = self._requests.add(AUTOPILOT, command, STREAM_IDS[name], round(interval_s * 1e6))
 

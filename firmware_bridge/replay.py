@@ -56,6 +56,8 @@ def replay(
                     poses.append(pose_of(content))
                 elif kind == Note.LAND:
                     companion.land(content.decode(errors="replace"))
+                elif kind == Note.GROUNDED:
+                    companion.ground(content.decode(errors="replace"))
         sent = companion.step(
             time_s, b"".join(frames[Channel.FROM_AUTOPILOT]), b"".join(frames[Channel.FROM_GROUND]), poses
         )

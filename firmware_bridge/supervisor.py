@@ -40,11 +40,11 @@ class Event(Enum):
     STATE_STALE = auto()
     TOUCHED_DOWN = auto()
     MOTOR_LOST = auto()
+    LOPSIDED = auto()
     POSE_LOST = auto()
     OFF_TRACK = auto()
     TIMED_OUT = auto()
     HAND_OVER = auto()
-    LOPSIDED = auto()
     SCRIPT_SILENT = auto()
     BATTERY_LOW = auto()
     LAND_ASKED = auto()
@@ -91,12 +91,14 @@ TABLE = (
     Row(Event.STATE_STALE, IN_CHARGE, State.LANDING, "No fresh state for 0.2 s"),
     Row(Event.TOUCHED_DOWN, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "On the floor, thrust run down"),
     Row(Event.MOTOR_LOST, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is dead or weak"),
+    Row(Event.LOPSIDED, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is fading, or the load has shifted"),
     Row(Event.POSE_LOST, (State.ARMING, *_ON_SIX_MOTORS), State.LANDING, "No good pose for 1 s, or poses defy the IMU"),
     Row(Event.OFF_TRACK, _ON_SIX_MOTORS, State.LANDING, "0.6 m from the reference"),
-    Row(Event.TIMED_OUT, (*STARTING, State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Refused, or took too long"),
+    Row(
+        Event.TIMED_OUT, (*STARTING, State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Refused, too slow or too high"
+    ),
     Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over 23 s"),
     Row(Event.HAND_OVER, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "At level `velocity`, ArduPilot lands"),
-    Row(Event.LOPSIDED, UNDER_WAY, State.CLEARING, "A motor is fading, or the load has shifted"),
     Row(Event.SCRIPT_SILENT, STARTING, State.LANDING, "No report from the script for 1 s"),
     Row(Event.SCRIPT_SILENT, UNDER_WAY, State.CLEARING, "The same"),
     Row(Event.BATTERY_LOW, STARTING, State.LANDING, "Charge at the reserve, or voltage low for 1 s"),

@@ -13,6 +13,8 @@ from params.files import Vector
 
 PROVING_HEIGHT_M = 0.3
 LIFT_OFF_M = 0.1
+OVERSHOOT_M = 0.25
+LIFT_S = 9.0  # for ArduPilot's part: its arming delay, spool-up and climb take about half of it
 SWAY_M = 0.045
 SWAY_RATE = 4.5  # rad/s
 SWAY_S = 2.2
@@ -28,8 +30,8 @@ def _sway(time_s: float) -> list[complex]:
 
 
 class TakeOff:
-    def __init__(self, tracker: Tracker, height_m: float) -> None:
-        self._tracker, self._height_m = tracker, height_m
+    def __init__(self, tracker: Tracker, height_m: float, now_s: float) -> None:
+        self._tracker, self._height_m, self._began_s = tracker, height_m, now_s
         self._floor_ned: Vector = tracker.position_ned
         self._proving_s: float | None = None  # when the companion took over
 
@@ -40,6 +42,14 @@ class TakeOff:
     @property
     def drift_m(self) -> float:
         return math.dist(self._tracker.position_ned[:2], self._floor_ned[:2])
+
+    def problem(self, now_s: float) -> str:
+        """What has gone wrong with ArduPilot's part."""
+        if self.is_ours:
+            return ""
+        if self._floor_ned[2] - self._tracker.position_ned[2] > PROVING_HEIGHT_M + OVERSHOOT_M:
+            return "the autopilot climbs too high"
+        return "the vehicle does not lift off" if now_s - self._began_s > LIFT_S else ""
 
     def step(self, now_s: float, *, in_air: bool) -> bool:
         """`in_air` says that ArduPilot has finished its part. Returns whether the vehicle is at flight height."""
@@ -57,4 +67,4 @@ class TakeOff:
             tracker.shaper.set(velocity, (north + place[0], east + place[1], floor - PROVING_HEIGHT_M), acceleration)
         else:
             tracker.shaper.go_to((north, east, floor - self._height_m), math.inf)
-        return height_m > self._height_m - ARRIVED_M
+        return swayed_s >= SWAY_S and height_m > self._height_m - ARRIVED_M

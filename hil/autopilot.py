@@ -8,7 +8,6 @@ from params.ardupilot import wanted_parameters
 from params.profile import Profile
 from params.site import Site
 
-FULL_VOLTS_PER_LOW_VOLT = 4.2 / 3.6  # of a lithium cell
 PILOT_DESCENT_MPS = 0.4
 
 

@@ -10,10 +10,12 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from hil.evacuation import Evacuation
 from hil.faults import Fault
 from hil.flight import Setup
+from hil.outcome import Result
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.files import Vector, write_text
@@ -28,6 +30,8 @@ TASKS_AT_ONCE = 256
 LONGEST_DELAY_MS = 20
 DOORWAY_M = 1.3  # a passage narrower than this counts as one
 NEAR_M = 1.0
+MOTOR_FAULTS = ("motor", "weak")
+MOTOR_TOUCHDOWN_MPS, MOTOR_OFF_ROUTE_M = 0.6, 0.35
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Flown:
     place: str  # of a crash: "doorway" or "open"
     end_m: Vector
     min_clearance_m: float
-    tracking_max_m: float
+    off_route_m: float  # the farthest from the planned route, down to the floor; a refuge counts too
     touchdown_speed_mps: float
 
     @property
@@ -61,11 +65,16 @@ class Flown:
 
     @property
     def failed(self) -> bool:
-        return self.outcome in ("crashed", "timeout", "unfit") or self.false_alarm
+        if self.kind.startswith(MOTOR_FAULTS) and (
+            self.touchdown_speed_mps >= MOTOR_TOUCHDOWN_MPS or self.off_route_m > MOTOR_OFF_ROUTE_M
+        ):
+            return True
+        wrong_end = self.kind == "pilot" and self.outcome != "pilot"
+        return self.outcome in ("crashed", "timeout", "unfit") or self.false_alarm or wrong_end
 
 
 def _varied(world: World, kind: str, chance: random.Random) -> dict[str, float]:
-    spread = 0.1 if kind.startswith(("motor", "weak")) else 0.2
+    spread = 0.1 if kind.startswith(MOTOR_FAULTS) else 0.2
     scales = ("mass_scale", "roll_inertia_scale", "pitch_inertia_scale", "yaw_inertia_scale")
     changes = {name: round(chance.uniform(1 - spread, 1 + spread), 3) for name in scales}
     changes["autopilot_delay_s"] = chance.randint(1, LONGEST_DELAY_MS) / 1000
@@ -98,8 +107,13 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
         else "open"
     )
     reason = result.reason if not result.collisions else f"{result.reason}, while {result.transitions[-1].state.label}"
-    figures = result.min_clearance_m or 0, result.tracking_max_m, result.touchdown_speed_mps
+    figures = result.min_clearance_m or 0, _off_route_m(rehearsal, result), result.touchdown_speed_mps
     return Flown(*about, result.outcome, reason, place, end_m, *figures)
+
+
+def _off_route_m(rehearsal: Evacuation, result: Result) -> float:
+    route = KDTree(rehearsal.guide.route_ahead()[:, :2])  # its points are 0.1 m apart, so this reads up to 5 cm high
+    return float(route.query([row.position_m[:2] for row in result.truth])[0].max())
 
 
 def _is_narrow(rehearsal: Evacuation, at_m: Vector) -> bool:

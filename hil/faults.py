@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hil.flight import Flight
 
 GUST_N, GUST_S = 2.0, 1.0
+FADE_S, FADE_STEPS = 10.0, 200
 JUMP_M = 1.0
 PILOT_HOVER_S = 2.0
 
@@ -42,6 +43,12 @@ def _moved(pose: Pose, by: Vector, times: float = 1) -> Pose:
 
 def _motor(number: int, health: float, flight: "Flight") -> None:
     flight.plant.weaken(number, health)
+
+
+def _fade(flight: "Flight") -> None:
+    motor = flight.chance.randint(1, 6)
+    for step in range(1, FADE_STEPS + 1):
+        flight.later(FADE_S * step / FADE_STEPS, partial(flight.plant.weaken, motor, 1 - step / FADE_STEPS))
 
 
 def _gust(flight: "Flight") -> None:
@@ -119,6 +126,7 @@ def _pilot(flight: "Flight") -> None:
 FAULTS: dict[str, Callable[["Flight"], None]] = {
     **{f"motor{number}": partial(_motor, number, 0.0) for number in range(1, 7)},
     **{f"weak{number}": partial(_motor, number, 0.5) for number in range(1, 7)},
+    "motor-fade": _fade,
     "gust": _gust,
     "pose-loss": _pose_loss,
     "pose-gap": _pose_gap,

@@ -15,7 +15,7 @@ from pathlib import Path
 from firmware_bridge.messages import AUTOPILOT, LOITER, SCRIPT_FILE, STABILIZE, Outbox, mavlink
 from firmware_bridge.preflight import ORIGIN_DEGREES
 from hil._plant import Plant
-from hil.autopilot import FULL_VOLTS_PER_LOW_VOLT, PILOT_DESCENT_MPS
+from hil.autopilot import PILOT_DESCENT_MPS
 from params.ardupilot import in_all_spellings, write_parameters
 from params.errors import BadInput, Refused
 from params.profile import Profile
@@ -48,7 +48,7 @@ def _simulation_parameters(profile: Profile) -> dict[str, float]:
     hover_output = profile.rotor.spin_min + (profile.rotor.spin_max - profile.rotor.spin_min) * profile.hover_share**0.7
     return {
         "SIM_RATE_HZ": 1 / STEP_S,
-        "SIM_BATT_VOLTAGE": profile.battery.low_volts * FULL_VOLTS_PER_LOW_VOLT,
+        "SIM_BATT_VOLTAGE": profile.battery.full_volts,
         "BATT_CAPACITY": round(FULL_THROTTLE_A * hover_output * profile.battery.endurance_s / 3.6),
         "LOG_BACKEND_TYPE": 0,
         # The simulated pilot's radio: the mode switch rests at position 6

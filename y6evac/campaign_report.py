@@ -11,7 +11,18 @@ from planner.building import Building
 from y6evac.floorplan import GAP, draw_floor, panels
 from y6evac.page import Page
 
-HEADER = ("fault", "flights", "evacuated", "landed", "pilot", "doorway", "open", "other", "touchdown m/s", "error m")
+HEADER = (
+    "fault",
+    "flights",
+    "evacuated",
+    "landed",
+    "pilot",
+    "doorway",
+    "open",
+    "other",
+    "touchdown m/s",
+    "off route m",
+)
 
 
 def by_kind(flights: list[Flown]) -> dict[str, list[Flown]]:
@@ -29,7 +40,7 @@ def table_rows(flights: list[Flown]) -> list[tuple[object, ...]]:
         shown = [counts[name] for name in HEADER[2:7]]
         whole = [flight for flight in group if not flight.place]
         touchdown = max((flight.touchdown_speed_mps for flight in whole), default=0)
-        error = max((flight.tracking_max_m for flight in whole), default=0)
+        error = max((flight.off_route_m for flight in whole), default=0)
         rows.append((kind, len(group), *shown, len(group) - sum(shown), f"{touchdown:.2f}", f"{error:.2f}"))
     return rows
 
@@ -56,7 +67,7 @@ def _spreads(flights: list[Flown]) -> Figure:
     figure = Figure((10, 1.2 + 0.28 * len(groups)), layout="constrained")
     measures = {
         "min_clearance_m": "least clearance (m)",
-        "tracking_max_m": "largest tracking error (m)",
+        "off_route_m": "farthest from the route (m)",
         "touchdown_speed_mps": "touchdown speed (m/s)",
     }
     for axes, (name, label) in zip(figure.subplots(1, 3, sharey=True), measures.items(), strict=True):

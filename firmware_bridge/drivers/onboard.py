@@ -97,20 +97,19 @@ class Onboard:
     def run(self, folder: Path, say: Callable[[str], None], is_wanted: Callable[[], bool] = lambda: True) -> None:
         with contextlib.closing(Systemd()) as systemd:
             systemd.notify("READY=1")
+            grounded = ""
             while not self._stop_reason:
                 epoch_s = int(time.time())  # the flight's clock counts from this whole second
                 file = LogFile(self._log_path(folder))
                 log = FlightLog(file, self._profile, self._site, self._plan, epoch_s)
-                driver = Driver(
-                    Companion(self._profile, self._site, log),
-                    self._autopilot,
-                    self._ground,
-                    self._poses,
-                    time.time() - epoch_s,
-                )
+                companion = Companion(self._profile, self._site, log)
+                if grounded:
+                    companion.ground(grounded)
+                driver = Driver(companion, self._autopilot, self._ground, self._poses, time.time() - epoch_s)
                 keep = True
                 try:
                     keep = self._fly(driver, file, say, systemd, is_wanted)
+                    grounded = companion.grounded
                 finally:
                     log.flush()
                     file.close(discard=not keep)

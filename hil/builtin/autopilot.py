@@ -17,7 +17,7 @@ from firmware_bridge.messages import (
     mavlink,
 )
 from hil._plant import Plant
-from hil.autopilot import FULL_VOLTS_PER_LOW_VOLT, PILOT_DESCENT_MPS
+from hil.autopilot import PILOT_DESCENT_MPS
 from hil.builtin._firmware import Firmware
 from params.ardupilot_rules import DEFAULTS
 from params.profile import FRAME_TYPES, MOTORS, Profile
@@ -58,7 +58,7 @@ class BuiltinAutopilot:
         self._plant, self._profile = plant, profile
         self._parameters = {**DEFAULTS, **TUNING_DEFAULTS, **parameters}
         self._outbox, self._parser = Outbox(*AUTOPILOT), Parser()
-        self._volts = profile.battery.low_volts * FULL_VOLTS_PER_LOW_VOLT
+        self._volts = profile.battery.full_volts
         self._charge = 1.0
         self._senders: dict[int, Callable[[], None]] = {
             mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._send_heartbeat,
@@ -182,6 +182,8 @@ class BuiltinAutopilot:
             case mavlink.MAV_CMD_NAV_TAKEOFF:
                 if done := firmware.armed and firmware.landed and firmware.mode == GUIDED and command.param7 > 0:
                     firmware.take_off(command.param7)
+            case mavlink.MAV_CMD_DO_SET_HOME if command.param1 == 1:
+                done = self._has_position()  # its take-off counts from where it stands
             case mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
                 return self._set_interval(command.param1, command.param2 / 1e6)
             case mavlink.MAV_CMD_REQUEST_MESSAGE:
@@ -238,8 +240,9 @@ class BuiltinAutopilot:
         self._outbox.send(mavlink.MAVLink_heartbeat_message(*kind, flags, mode, state, 3))
 
     def _send_system_status(self) -> None:
-        checks = mavlink.MAV_SYS_STATUS_PREARM_CHECK
-        health = 0 if self._objection() else checks
+        prearm, vision = mavlink.MAV_SYS_STATUS_PREARM_CHECK, mavlink.MAV_SYS_STATUS_SENSOR_VISION_POSITION
+        sees = self.firmware.navigation.estimator.fix_age_s <= POSE_HEALTHY_S
+        checks, health = prearm | vision, (0 if self._objection() else prearm) | (vision if sees else 0)
         battery = round(self._volts * 1000), -1, max(round(self._charge * 100), 0)
         self._outbox.send(mavlink.MAVLink_sys_status_message(checks, checks, health, 0, *battery, *(0,) * 6))
 

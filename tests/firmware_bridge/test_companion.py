@@ -83,7 +83,7 @@ def test_bad_setpoints_are_counted_and_move_nothing(sender, make):
     flight = Tapped()
     result = flight.run(lambda _: flight.say(sender, make(flight.time_s)) if flight.took_off_s else None)
     assert result.reason == "asked by the guide" and State.BRAKING not in flight.states
-    assert max(math.hypot(*row.position_m[:2]) for row in result.truth) < 0.05
+    assert max(math.hypot(*row.position_m[:2]) for row in result.truth if row.time_s > flight.took_off_s) < 0.05
     assert flight.companion.loop.refused_setpoints > 100
 
 
@@ -345,3 +345,72 @@ def test_it_flies_on_a_position_that_ardupilot_already_has(autopilot):
     assert result.reason == "motor 5 has failed" and result.outcome == "landed" and result.tracking_max_m < 0.1
     ours = {each.get_type() for each in flight.messages(flight.sent_up) if each.get_srcComponent() == COMPANION[1]}
     assert not ours & {"VISION_POSITION_ESTIMATE", "SET_GPS_GLOBAL_ORIGIN"}
+
+
+@pytest.mark.ardupilot
+def test_a_home_that_a_ground_station_set_too_high_does_not_lift_the_take_off():
+    flight = Tapped(autopilot="ardupilot")
+
+    def set_home(_):
+        if 15 < flight.time_s < 16:
+            flight.command(STRANGER, mavlink.MAV_CMD_DO_SET_HOME, 0, 0, 0, 0, 10, -30, 4, target=AUTOPILOT)
+
+    result = flight.run(set_home)
+    assert result.reason == "asked by the guide" and max(row.position_m[2] for row in result.truth) < 1.3
+
+
+def test_an_autopilot_that_climbs_past_knee_height_is_landed():
+    flight = Tapped()
+    result = flight.run(
+        lambda _: (
+            flight.autopilot.firmware.taking_off and flight.plant.on_floor and flight.autopilot.firmware.take_off(3)
+        )
+    )
+    assert result.reason == "the autopilot climbs too high" and max(row.position_m[2] for row in result.truth) < 1
+
+
+@pytest.mark.parametrize("autopilot", ["builtin", pytest.param("ardupilot", marks=pytest.mark.ardupilot)])
+def test_a_companion_that_has_gone_deaf_leaves_the_landing_to_the_script_and_the_vehicle_to_the_pilot(autopilot):
+    flight = Tapped(autopilot=autopilot, faults=(Fault("pilot", 3),))
+    result = flight.run(lambda _: flight.is_up_for(2) and setattr(flight.downlink, "delay_s", 1000))
+    assert not STEERING & {each.get_type() for each in flight.messages(flight.sent_up, flight.took_off_s + 2.2)}
+    heights = {round(row.time_s - flight.took_off_s, 2): row.position_m[2] for row in result.truth}
+    assert heights[3] < 1.1 and heights[4] == pytest.approx(heights[5], abs=0.1)  # coming down, and then held
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pilot_gets_poses_again_after_a_long_gap(seed):
+    flight = Tapped(seed=seed)
+
+    def gap(_):
+        if flight.is_up_for(1):
+            flight.autopilot.pilot(descending=False)
+        flight.sensor.fault = (lambda _: None) if flight.is_up_for(2) and not flight.is_up_for(8) else None
+        return flight.is_up_for(12)
+
+    flight.run(gap)
+    kinds = [each.get_type() for each in flight.messages(flight.sent_up, flight.took_off_s + 10)]
+    assert kinds.count("VISION_POSITION_ESTIMATE") >= 78
+
+
+def test_a_source_that_relocalises_on_the_ground_grounds_the_vehicle():
+    flight = Tapped()
+    with pytest.raises(Refused, match="restart y6evac: the pose source has relocalised"):
+        flight.run(
+            lambda _: flight.time_s > 2 and setattr(flight.sensor, "fault", lambda pose: pose._replace(reset_counter=1))
+        )
+
+
+@pytest.mark.parametrize(("kind", "ready_again"), [("motor2", False), ("pose-jump", False), ("gust", True)])
+def test_it_is_ready_for_a_second_flight_only_if_the_first_was_sound(kind, ready_again):
+    flight = Tapped(faults=(Fault(kind, 1),))
+    flight.run()
+    for _ in range(200):
+        flight._advance()
+    assert (flight.companion.state is State.READY) == ready_again
+
+
+def test_a_part_used_battery_is_known_by_its_voltage():
+    flight = Tapped(patterns.line(Site(), 100))
+    result = flight.run(lambda _: flight.autopilot.set_battery(11.3))
+    assert result.outcome == "no_route" and "battery has 47 s" in result.reason

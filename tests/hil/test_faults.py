@@ -124,11 +124,35 @@ def test_a_sudden_stop_stays_calm_at_the_corners_of_the_model_error(mass, inerti
     assert result.reason == "the guide is lost" and result.tracking_max_m < 0.08
 
 
-def test_a_motor_that_fades_slowly_ends_in_a_landing():
+@pytest.mark.parametrize("seconds", [3, 10, 15, 40])
+@pytest.mark.parametrize("motor", range(1, 7))
+def test_a_motor_that_fades_at_any_rate_ends_in_a_soft_landing(motor, seconds):
     site = Site()
     flight = Flight(Setup(site=site), patterns.hover(site, 60))
-    result = flight.run(lambda _: flight.plant.weaken(3, max(0, 1 - max(flight.time_s - 10, 0) / 30)))
+    result = flight.run(lambda _: flight.plant.weaken(motor, min(max(1 - (flight.time_s - 13) / seconds, 0), 1)))
     assert result.outcome == "landed" and "motor" in result.reason and result.touchdown_speed_mps < 0.6
+
+
+@BOTH
+@pytest.mark.parametrize("motor", [1, 4])
+def test_it_never_climbs_on_a_motor_that_was_dead_from_the_start(motor, autopilot):
+    flight = Flight(Setup(site=Site(), autopilot=autopilot), patterns.hover(Site()))
+    flight.plant.weaken(motor, 0)
+    result = flight.run()
+    assert State.FLYING not in states(result) and max(row.position_m[2] for row in result.truth) < 0.5
+    assert result.outcome == "landed" and result.sim_time_s < flight.companion.mission.transitions[2].time_s + 20
+
+
+@BOTH
+def test_it_notices_at_once_that_the_autopilots_own_position_has_gone(autopilot):
+    site = Site(pose={"source": "autopilot"})
+    flight = Flight(
+        Setup(site=site, autopilot=autopilot, faults=(Fault("pose-loss", FAULT_S),)), patterns.line(site, 20)
+    )
+    result = flight.run()
+    braking = next(each for each in result.transitions if each.state is State.BRAKING)
+    assert result.outcome == "landed" and braking.time_s < flight.took_off_s + FAULT_S + 0.7
+    assert max(abs(row.position_m[1]) for row in result.truth) < HALF_CORRIDOR_M
 
 
 @pytest.mark.parametrize("level", ["motors", "attitude"])
