@@ -94,43 +94,43 @@ class Imu(Settings):
 class Gains(Settings):
     """Per unit of mass and inertia, so that they carry over to a similar vehicle."""
 
-    position: float = Field(default=5.56, gt=0, le=200, description="Horizontal acceleration per metre of error, 1/s2")
-    velocity: float = Field(default=3.16, gt=0, le=50, description="Horizontal acceleration per m/s of error, 1/s")
-    height: float = Field(default=15.6, gt=0, le=200, description="Vertical acceleration per metre of error, 1/s2")
-    climb: float = Field(default=6.08, gt=0, le=50, description="Vertical acceleration per m/s of error, 1/s")
+    position: float = Field(default=6.04, gt=0, le=200, description="Horizontal acceleration per metre of error, 1/s2")
+    velocity: float = Field(default=3.47, gt=0, le=50, description="Horizontal acceleration per m/s of error, 1/s")
+    height: float = Field(default=14.8, gt=0, le=200, description="Vertical acceleration per metre of error, 1/s2")
+    climb: float = Field(default=4.63, gt=0, le=50, description="Vertical acceleration per m/s of error, 1/s")
     tilt: float = Field(
-        default=66.5, gt=0, le=2000, description="Roll and pitch acceleration per radian of error, 1/s2"
+        default=91.9, gt=0, le=2000, description="Roll and pitch acceleration per radian of error, 1/s2"
     )
     tilt_rate: float = Field(
-        default=26.6, gt=0, le=100, description="Roll and pitch acceleration per rad/s of error, 1/s"
+        default=20.8, gt=0, le=100, description="Roll and pitch acceleration per rad/s of error, 1/s"
     )
     yaw: float = Field(default=20.0, gt=0, le=500, description="Yaw acceleration per radian of error, 1/s2")
     yaw_rate: float = Field(default=8.0, gt=0, le=50, description="Yaw acceleration per rad/s of error, 1/s")
-    force_observer: float = Field(default=16.8, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
-    torque_observer: float = Field(default=5.96, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
+    force_observer: float = Field(default=39.7, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
+    torque_observer: float = Field(default=4.88, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
     rotor_lead: float = Field(
-        default=1.12, ge=0, le=3, description="Extra share of a wrench shortfall that is asked for"
+        default=1.06, ge=0, le=3, description="Extra share of a wrench shortfall that is asked for"
     )
     attitude_lead_s: float = Field(
-        default=0.0531, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
+        default=0.0297, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
     )
 
 
 class AutopilotGains(Settings):
     """ArduPilot's own controller. The rate loop's are per unit of inertia, and scaled to the airframe when written."""
 
-    rate: float = Field(default=23.2, gt=0, le=60, description="Roll and pitch acceleration per rad/s of error, 1/s")
+    rate: float = Field(default=22.4, gt=0, le=60, description="Roll and pitch acceleration per rad/s of error, 1/s")
     rate_integral: float = Field(default=1.73, ge=0, le=10, description="The rate loop's I over its P, 1/s")
-    rate_derivative_s: float = Field(default=0.0353, ge=0, le=0.1, description="The rate loop's D over its P")
-    angle: float = Field(default=5.68, ge=3, le=12, description="`ATC_ANG_RLL_P` and `ATC_ANG_PIT_P`")
-    input_s: float = Field(default=0.0555, ge=0.01, le=1, description="`ATC_INPUT_TC`")
-    position: float = Field(default=1.3, ge=0.5, le=4, description="`PSC_POSXY_P`")
-    velocity: float = Field(default=6.84, ge=0.1, le=10, description="`PSC_VELXY_P`")
-    velocity_integral: float = Field(default=7.2, ge=0, le=10, description="`PSC_VELXY_I`")
-    velocity_derivative: float = Field(default=0.134, ge=0, le=1, description="`PSC_VELXY_D`")
-    height: float = Field(default=2.61, ge=0.5, le=4, description="`PSC_POSZ_P`")
-    climb: float = Field(default=5.06, ge=1, le=10, description="`PSC_VELZ_P`")
-    lift: float = Field(default=1.95, ge=0.2, le=3, description="`PSC_ACCZ_P` over the hover throttle")
+    rate_derivative_s: float = Field(default=0.0314, ge=0, le=0.1, description="The rate loop's D over its P")
+    angle: float = Field(default=5.38, ge=3, le=12, description="`ATC_ANG_RLL_P` and `ATC_ANG_PIT_P`")
+    input_s: float = Field(default=0.0398, ge=0.01, le=1, description="`ATC_INPUT_TC`")
+    position: float = Field(default=1.53, ge=0.5, le=4, description="`PSC_POSXY_P`")
+    velocity: float = Field(default=6.59, ge=0.1, le=10, description="`PSC_VELXY_P`")
+    velocity_integral: float = Field(default=7.96, ge=0, le=10, description="`PSC_VELXY_I`")
+    velocity_derivative: float = Field(default=0.12, ge=0, le=1, description="`PSC_VELXY_D`")
+    height: float = Field(default=2.59, ge=0.5, le=4, description="`PSC_POSZ_P`")
+    climb: float = Field(default=5.3, ge=1, le=10, description="`PSC_VELZ_P`")
+    lift: float = Field(default=1.87, ge=0.2, le=3, description="`PSC_ACCZ_P` over the hover throttle")
 
 
 class Limits(Settings):

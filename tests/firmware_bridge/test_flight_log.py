@@ -57,4 +57,4 @@ def test_format_1_still_opens():
         pose_of(each.note[1]) for each in log.records() if each.channel == Channel.NOTE and each.note[0] == Note.POSE
     ]
     assert (log.profile.mass_kg, log.site.output, log.plan) == (1.8, "motors", b"plan")
-    assert len(poses) == 18 and poses[0].position_m == pytest.approx((0, 0, 0), abs=0.05)
+    assert len(poses) == 19 and poses[0].position_m == pytest.approx((0, 0, 0), abs=0.05)
