@@ -1,10 +1,11 @@
 """Reading and writing users' files: bounded, validated, and written whole or not at all."""
 
+import difflib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -30,10 +31,12 @@ Model = TypeVar("Model", bound=BaseModel)
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            # Asking for the whole limit would reserve that much memory, which a companion computer may not have.
+            data = b"" if size > limit else file.read((size or limit) + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
-    if len(data) > limit:
+    if max(size, len(data)) > limit:
         raise BadInput(f"{path}: larger than the limit of {limit:,} bytes")
     return data
 
@@ -83,10 +86,11 @@ _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_truth)
 def parse_yaml(text: str, source: object) -> dict[str, Any]:
     """The mapping in `text`, with its keys in lower case. `source` names it in messages."""
     try:
-        content = yaml.load(text, _Loader)
+        content = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), _Loader)  # as pasted from a web page
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise BadInput(f"{source}:{line} {error.problem}") from error
+        problem = "indent with spaces, not tabs" if "character '\\t'" in str(error.problem) else error.problem
+        raise BadInput(f"{source}:{line} {problem}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{source}: not YAML ({str(error).splitlines()[0]})") from error
     if not isinstance(content, dict):
@@ -98,6 +102,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return parse_yaml(read_text(path, MAX_YAML_BYTES), path)
 
 
+def _setting_names(kind: Any, place: Sequence[int | str]) -> list[str]:
+    """The keys that are allowed at `place` within a model, or within a list or an option of one."""
+    if not hasattr(kind, "model_fields"):
+        return [name for part in get_args(kind) for name in _setting_names(part, place)]
+    keys = [key for key in place if key in kind.model_fields]
+    if not keys:
+        return list(kind.model_fields)
+    return _setting_names(kind.model_fields[keys[0]].annotation, place[place.index(keys[0]) + 1 :])
+
+
 def validate(model: type[Model], content: object, source: object) -> Model:
     try:
         return model.model_validate(content)
@@ -106,7 +120,10 @@ def validate(model: type[Model], content: object, source: object) -> Model:
         field = ".".join(map(str, first["loc"]))
         problem = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
-            problem = "no such setting"
+            nearest = difflib.get_close_matches(str(first["loc"][-1]), _setting_names(model, first["loc"][:-1]), 1)
+            problem = "no such setting" + "".join(f"; did you mean {name}?" for name in nearest)
+        elif field == "format" and first["input"] == "1":
+            problem = "write the 1 without quotes"
         elif field == "format":
             problem = f"this y6evac does not read format {first['input']!r}"
         raise BadInput(f"{source}: {field}: {problem}" if field else f"{source}: {problem}") from error

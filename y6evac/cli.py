@@ -1,5 +1,6 @@
 """The `y6evac` command: registers the subcommands, and turns errors into one line and an exit status."""
 
+import io
 import json
 import sys
 from typing import Annotated, NoReturn
@@ -75,6 +76,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell must not end the job
     words = sys.argv[1:]
     try:
         status = app(

@@ -71,7 +71,7 @@ def test_a_door_that_is_often_closed_is_avoided_and_one_that_always_is_cuts_off(
         ("floor: first", "floor: attic", "attic"),
         ("at: [7, 9]", "at: [3, 9]", "must run at least"),
         ("at: [2, 9]", "at: [0.3, 9]", "foot of the stair"),
-        ("no_fly", "nofly", "no such setting"),
+        ("no_fly", "nofly", "no such setting; did you mean no_fly"),
     ],
 )
 def test_a_mistake_in_the_building_file_is_named(edited, old, new, cause):
