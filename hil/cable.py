@@ -11,10 +11,9 @@ from pathlib import Path
 
 from firmware_bridge.links import Link, Signer, open_cable, resolve
 from firmware_bridge.links.transports import READ_BYTES, Peer, Transport
-from params.address import Address
+from params.address import BITS_PER_BYTE, Address
 from params.errors import BadInput
 
-BITS_PER_BYTE = 10
 UART_BUFFER_BYTES = 2048
 
 

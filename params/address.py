@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 DEFAULT_BAUD = 921_600
+BITS_PER_BYTE = 10  # on a UART
 LOOPBACK = "127.0.0.1"
 FORMS = "/dev/DEVICE[:BAUD], udpin:[HOST:]PORT, udpout:HOST:PORT, tcp:HOST:PORT or tcpin:[HOST:]PORT"
 

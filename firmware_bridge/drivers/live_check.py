@@ -15,12 +15,12 @@ from firmware_bridge.pose_feed import LEAST_INTERVAL_S
 from firmware_bridge.pose_sources import PlacedSource
 from firmware_bridge.preflight import STREAM_INTERVALS_S
 from firmware_bridge.supervisor import State
+from params.address import BITS_PER_BYTE
 from params.ardupilot import Finding
 from params.errors import Refused
 from params.profile import Profile
 from params.site import Site
 
-BITS_PER_BYTE = 10  # on a UART
 FRAME_BYTES = 12
 MAX_LINK_USE = 0.9
 SETTLE_S = 10.0  # by then, a fault that waiting cannot cure has shown
