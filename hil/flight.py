@@ -215,6 +215,9 @@ class Flight:
             return "crashed"
         if plant.powered or not plant.on_floor:
             self._stirring_s = self.time_s
+        return self._outcome_if_whole()
+
+    def _outcome_if_whole(self) -> Outcome | None:
         if not self._stirring_s:
             return self._outcome_before_start()
         if self.time_s - self._stirring_s < AT_REST_S:

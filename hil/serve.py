@@ -13,7 +13,7 @@ from firmware_bridge.supervisor import State
 from hil._space import Space
 from hil.autopilot import Autopilot, start_autopilot
 from hil.cable import PseudoTerminal
-from hil.flight import CRASH_MPS, OBSERVE_S, Flight, Setup
+from hil.flight import OBSERVE_S, Flight, Setup
 from hil.outcome import Outcome, Result
 from hil.sitl import Sitl, find_arducopter
 from params.errors import BadInput
@@ -98,15 +98,11 @@ class ServedFlight(Flight):
             self._poses.send(mavlink.MAVLink_att_pos_mocap_message(stamp_us, attitude, *to_ned(pose.position_m)))
         self._link.write(b"".join([found[3] for found in self._down_parser.frames(sent)]) + self._poses.take())
 
-    def _outcome(self) -> Outcome | None:
-        plant = self.plant
-        if plant.least_gap_m <= 0 or plant.toppled or plant.touchdown_mps > CRASH_MPS:
-            return "crashed"
-        if not plant.has_flown:
+    def _outcome_if_whole(self) -> Outcome | None:
+        """The guide's verdict is at the far end of the link, so only the truth counts."""
+        if not self.plant.has_flown:
             del self.truth[:-100]  # it may wait for hours
-            self.flown_m = 0.0
-        if plant.powered or not plant.on_floor or not plant.has_flown:
-            self._stirring_s = self.time_s
+            self.flown_m, self._stirring_s = 0.0, self.time_s
         if self.time_s - self._stirring_s < LINGER_S:
             return "timeout" if self._stopped else None
         return "pilot" if self._piloted else "evacuated" if self._passed_exit else "landed"
