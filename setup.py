@@ -1,6 +1,8 @@
 """Builds the Cython extensions. Set Y6EVAC_CHECKED=1 to compile them with bounds checks."""
 
+import io
 import os
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy
@@ -32,7 +34,9 @@ def generate_mavlink_headers() -> None:
 
     definitions = Path(pymavlink.__file__).parent / "dialects" / "v20" / "ardupilotmega.xml"
     options = mavgen.Opts(str(MAVLINK_HEADERS), wire_protocol="2.0", language="C", validate=False)
-    mavgen.mavgen(options, [str(definitions)])
+    with redirect_stdout(io.StringIO()) as chatter:
+        if not mavgen.mavgen(options, [str(definitions)]):
+            raise RuntimeError(f"pymavlink could not write its C headers:\n{chatter.getvalue()}")
 
 
 def extension(source: Path) -> Extension:
