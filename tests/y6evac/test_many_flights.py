@@ -40,7 +40,7 @@ def test_a_dask_cluster_gives_the_same_results(y6evac, tmp_path):
 
 
 def test_tune_improves_poor_gains_and_keeps_the_rest_of_the_profile(y6evac, tmp_path):
-    (tmp_path / "mine.yaml").write_text("mass_kg: 1.6\ngains: {position: 5, velocity: 3, force_observer: 6}\n")
+    (tmp_path / "mine.yaml").write_text("mass_kg: 1.6\ngains: {position: 2, velocity: 2, force_observer: 1}\n")
     done = y6evac("tune", "mine.yaml", "--population", 5, "--generations", 1, "--json")
     assert done.json["gains"]["cost_m"] < done.json["gains"]["cost_before_m"]
     tuned = load_profile(tmp_path / "tuned.yaml")
