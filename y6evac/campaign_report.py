@@ -73,11 +73,11 @@ def _spreads(flights: list[Flown]) -> Figure:
     for axes, (name, label) in zip(figure.subplots(1, 3, sharey=True), measures.items(), strict=True):
         for row, group in enumerate(groups.values()):
             for failed, style in (
-                (False, {"marker": "|", "alpha": 0.5, "color": "C0"}),
+                (False, {"marker": "|", "markersize": 10, "markeredgewidth": 2, "alpha": 0.7, "color": "C0"}),
                 (True, {"marker": "x", "color": GAP}),
             ):
                 values = [getattr(flight, name) for flight in group if flight.failed == failed]
-                axes.plot(values, [row] * len(values), linestyle="", **style)
+                axes.plot(values, [row] * len(values), linestyle="", clip_on=False, in_layout=False, **style)
         axes.set(xlabel=label, xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
         axes.set_yticks(range(len(groups)), list(groups))
         axes.grid(axis="x", alpha=0.4)
