@@ -10,7 +10,7 @@ from firmware_bridge.autopilot_status import AutopilotStatus
 from firmware_bridge.messages import AUTOPILOT, GUIDED, LAND, MODE_NAMES, mavlink
 from firmware_bridge.pose_feed import PoseFeed
 from firmware_bridge.requests import Request, Requests
-from firmware_bridge.supervisor import COMMANDING, IN_CHARGE, ON_GROUND, Event, State, Transition, decide
+from firmware_bridge.supervisor import COMMANDING, IN_CHARGE, ON_GROUND, UNDER_WAY, Event, State, Transition, decide
 from firmware_bridge.take_off import PROVING_HEIGHT_M, TakeOff
 from params.files import Vector
 from params.profile import Profile
@@ -181,6 +181,11 @@ class Mission:
                 return "poses and setpoints are good"
             case State.CLEARING if tracker.reference_speed_mps < AT_REST_MPS:
                 return self._clear_the_way()
+            case State.MOTOR_OUT if not tracker.descending:
+                overdue = now_s - self._entered_s > TIME_LIMITS_S[State.CLEARING]
+                at_rest = tracker.reference_speed_mps < AT_REST_MPS
+                if overdue or self.pose_problem(now_s) or (at_rest and self._clear_the_way()):
+                    self._descend()
             case State.LANDING if status.armed and status.mode == GUIDED and not self._request:
                 self._ask(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, LAND)
             case State.LANDED if now_s - self._entered_s > 3:
@@ -196,6 +201,10 @@ class Mission:
             self._tracker.shaper.go_to(self._goal_ned, REFUGE_SPEED_MPS)
         return "clear of doors and stairs" if math.dist(self._goal_ned, here) < 0.1 else ""
 
+    def _descend(self) -> None:
+        self._tracker.descending = True
+        self._tracker.shaper.set((0.0, 0.0, self._profile.limits.descent_mps))
+
     def _ask(self, command: int, *parameters: float) -> None:
         self._requests.cancel(*_FLIGHT_COMMANDS)
         self.status.objection = ""
@@ -203,6 +212,9 @@ class Mission:
 
     def _enter(self, transition: Transition) -> None:
         was_commanding, state, tracker = self._is_commanding, transition.state, self._tracker
+        # On five motors it still leaves a door or stair, unless the fault is one that the mixer cannot allow for.
+        is_in_the_way = self.refuge_ned is not None and self.state in (*UNDER_WAY, State.CLEARING)
+        may_clear_on_five = is_in_the_way and transition.event is Event.MOTOR_LOST and not self._profile.thrust_warning
         self.state, self._entered_s = state, transition.time_s
         self.transitions.append(transition)
         if transition.event in _NEEDS_A_PERSON:
@@ -211,9 +223,11 @@ class Mission:
         self._request = self._goal_ned = None
         if state in COMMANDING and not was_commanding:
             tracker.take_over()
-        tracker.descending = state in (State.DESCENDING, State.MOTOR_OUT)
-        tracker.shaper.set((0.0, 0.0, self._profile.limits.descent_mps) if tracker.descending else STILL)
-        if state is State.ARMING:
+        tracker.descending = False
+        tracker.shaper.set(STILL)
+        if state is State.DESCENDING or (state is State.MOTOR_OUT and not may_clear_on_five):
+            self._descend()
+        elif state is State.ARMING:
             self._volts_low_s = transition.time_s
             # The take-off's height counts from home, which arming leaves alone once anyone has set it.
             self._requests.add(AUTOPILOT, mavlink.MAV_CMD_DO_SET_HOME, 1)

@@ -31,7 +31,7 @@ LONGEST_DELAY_MS = 20
 DOORWAY_M = 1.3  # a passage narrower than this counts as one
 NEAR_M = 1.0
 MOTOR_FAULTS = ("motor", "weak")
-MOTOR_TOUCHDOWN_MPS, MOTOR_OFF_ROUTE_M = 0.6, 0.35
+MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Flown:
     end_m: Vector
     min_clearance_m: float
     off_route_m: float  # the farthest from the planned route, down to the floor; a refuge counts too
+    tracking_max_m: float
     touchdown_speed_mps: float
 
     @property
@@ -66,7 +67,7 @@ class Flown:
     @property
     def failed(self) -> bool:
         if self.kind.startswith(MOTOR_FAULTS) and (
-            self.touchdown_speed_mps >= MOTOR_TOUCHDOWN_MPS or self.off_route_m > MOTOR_OFF_ROUTE_M
+            self.touchdown_speed_mps >= MOTOR_TOUCHDOWN_MPS or self.tracking_max_m > MOTOR_TRACKING_M
         ):
             return True
         wrong_end = self.kind == "pilot" and self.outcome != "pilot"
@@ -97,7 +98,7 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
     try:
         result = Evacuation(table, replace(setup, faults=() if kind == NO_FAULT else (fault,))).flight().run()
     except Refused as refusal:
-        return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0)
+        return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0, 0)
     end_m = result.truth[-1].position_m
     place = (
         ""
@@ -107,7 +108,12 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
         else "open"
     )
     reason = result.reason if not result.collisions else f"{result.reason}, while {result.transitions[-1].state.label}"
-    figures = result.min_clearance_m or 0, _off_route_m(rehearsal, result), result.touchdown_speed_mps
+    figures = (
+        result.min_clearance_m or 0,
+        _off_route_m(rehearsal, result),
+        result.tracking_max_m,
+        result.touchdown_speed_mps,
+    )
     return Flown(*about, result.outcome, reason, place, end_m, *figures)
 
 

@@ -31,7 +31,7 @@ def test_two_floors_with_a_blockage(two_floors_table, autopilot):
     assert evacuation.guide.exit.name == "back"
 
 
-@pytest.mark.parametrize("kind", ["battery", "guide-loss"])
+@pytest.mark.parametrize("kind", ["battery", "guide-loss", "motor3"])
 @pytest.mark.parametrize("after_s", range(1, 22, 2))
 def test_with_a_good_position_it_lands_clear_of_doors_and_stairs(two_floors_table, kind, after_s):
     result = Evacuation(two_floors_table, Setup(faults=(Fault(kind, after_s),)), (7, 2, 3)).flight().run()
