@@ -78,7 +78,7 @@ def _spreads(flights: list[Flown]) -> Figure:
             ):
                 values = [getattr(flight, name) for flight in group if flight.failed == failed]
                 axes.plot(values, [row] * len(values), linestyle="", clip_on=False, in_layout=False, **style)
-        axes.set(xlabel=label, xlim=(0, None), ylim=(len(groups) - 0.5, -0.5))
+        axes.set(xlabel=label, ylim=(len(groups) - 0.5, -0.5))
         axes.set_yticks(range(len(groups)), list(groups))
         axes.grid(axis="x", alpha=0.4)
     return figure

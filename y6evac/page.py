@@ -16,7 +16,8 @@ DOTS_PER_INCH = 110
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 h1, h2 { line-height: 1.2; overflow-wrap: anywhere } h2 { margin-top: 2.5rem }
-table { border-collapse: collapse } img { max-width: 100% } figure { margin: 1rem 0 } figcaption { color: #4a5565 }
+table { border-collapse: collapse } td:last-child { overflow-wrap: anywhere }
+img { max-width: 100% } figure { margin: 1rem 0 } figcaption { color: #4a5565 }
 th, td { text-align: left; vertical-align: top; padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #d8dde4 }
 td:last-child { overflow-wrap: anywhere }
 """
