@@ -24,6 +24,7 @@ class Bench:
         self.plant = Plant(Profile(), World(), Space(), (0, 0, 0))
         self.autopilot = start_autopilot(kind, self.plant, Profile(), Site(), parameters)
         self.sensor, self.link = PoseSensor(self.plant, World()), mavlink.MAVLink(self, 1, 191)
+        self.link.robust_parsing = True  # at boot, ArduPilot writes a few bytes for a radio's bootloader
         self.outgoing, self.heard, self.last, self.feeds_poses = b"", [], {}, True
 
     def write(self, data):
