@@ -61,6 +61,8 @@ class _MavlinkSource(PoseSource):
 class Served(_MavlinkSource):
     """`sim --serve` sends the simulated pose down the autopilot's cable, already placed in the building."""
 
+    keeps_its_frame = True
+
     def __init__(self, settings: PoseSettings) -> None:
         super().__init__(PoseSettings(source="served", delay_s=settings.delay_s))
         self.trouble = "it comes only from 'y6evac sim --serve'"

@@ -25,6 +25,7 @@ class PoseSource:
     x_heading_deg = 0.0  # of "forward" in the building, before the site file's placement
     unit: Unit = "m"
     is_live = True  # nothing arms on a recording
+    keeps_its_frame = False  # when it restarts; odometry begins again at zero, which counts as relocalising
 
     def __init__(self, settings: PoseSettings) -> None:
         self.settings = settings

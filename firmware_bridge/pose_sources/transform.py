@@ -71,7 +71,7 @@ class Transform:
         self._unmount = inverse(from_euler(*map(math.radians, settings.mounting.rotation_deg)))
         self._offset_m = settings.mounting.offset_m
         self._delay_s = settings.delay_s
-        self._clock = CaptureClock()
+        self._clock, self._keeps_its_frame = CaptureClock(), source.keeps_its_frame
 
     def _forward_left_up(self, vector: Sequence[float], scale: float) -> Vector:
         result = [0.0, 0.0, 0.0]
@@ -93,4 +93,5 @@ class Transform:
         x, y, z = rotate(self._placement, self._forward_left_up(reading.position, self._metres))
         lever, origin = rotate(attitude, self._offset_m), self._origin_m
         position_m = (x + origin[0] - lever[0], y + origin[1] - lever[1], z + origin[2] - lever[2])
-        return Pose(time_s - self._delay_s, position_m, attitude, (reading.reset_counter + self._clock.restarts) % 256)
+        resets = reading.reset_counter + (0 if self._keeps_its_frame else self._clock.restarts)
+        return Pose(time_s - self._delay_s, position_m, attitude, resets % 256)
