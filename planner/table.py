@@ -26,7 +26,7 @@ from planner.raster import Floats, Raster, Tiling
 
 MAX_TABLE_BYTES = 1_500_000_000  # unpacked
 SLICE_BACKUPS = 5_000_000
-TAKE_OFF_MARGIN_M = 0.1  # a take-off drifts by up to 6 cm
+TAKE_OFF_MARGIN_M = 0.1  # a take-off sways and drifts by up to 8 cm
 RANDOM_START_MARGIN_M = 0.2
 RANDOM_START_FROM_EXIT_M = 2.0
 
