@@ -9,7 +9,7 @@ cdef class Shaper:
     cdef bint has_position
     cdef bint turning_on_request
     cdef bint landing  # a landing may leave the box through its bottom
-    cdef double target_age, speed, top_speed, top_climb, top_acceleration, top_jerk, top_yaw_rate, bandwidth
+    cdef double target_age, speed, top_speed, top_climb, top_acceleration, top_jerk, top_yaw_rate
 
     cdef void start(self, Vec position, Vec velocity, double yaw) noexcept nogil
     cdef void follow(self, const Vec* position, Vec velocity, Vec acceleration, double age) noexcept nogil

@@ -21,7 +21,6 @@ cdef class Shaper:
         self.top_acceleration = limits.acceleration_mps2
         self.top_jerk = limits.jerk_mps3
         self.top_yaw_rate = limits.yaw_rate_dps * M_PI / 180
-        self.bandwidth = BANDWIDTH
         self.box_low, self.box_high = vec_of(box_low_ned), vec_of(box_high_ned)
 
     cdef void start(self, Vec position, Vec velocity, double yaw) noexcept nogil:
@@ -62,7 +61,7 @@ cdef class Shaper:
         cdef Vec velocity = self.target.velocity, acceleration = self.target.acceleration, jerk = self.target.jerk
         cdef double braking = self.top_acceleration / 3
         if self.has_position:
-            velocity = add(velocity, approach(sub(self.target.position, now.position), self.bandwidth / 3, braking))
+            velocity = add(velocity, approach(sub(self.target.position, now.position), BANDWIDTH / 3, braking))
         # Both caps scale the whole velocity, so that a straight line up a stair stays straight.
         cdef double excess = larger(sqrt(velocity.x**2 + velocity.y**2) / self.speed, abs(velocity.z) / self.top_climb)
         cdef Vec allowed = scale(velocity, 1 / excess) if excess > 1 else velocity
@@ -79,10 +78,10 @@ cdef class Shaper:
         )
         if allowed.x != velocity.x or allowed.y != velocity.y or allowed.z != velocity.z:
             acceleration = jerk = vec(0, 0, 0)  # or the feed-forward would push through the limit
-        acceleration = add(acceleration, approach(sub(allowed, now.velocity), self.bandwidth, self.top_jerk / 2))
+        acceleration = add(acceleration, approach(sub(allowed, now.velocity), BANDWIDTH, self.top_jerk / 2))
         if norm(acceleration) > self.top_acceleration:
             acceleration, jerk = capped(acceleration, self.top_acceleration), vec(0, 0, 0)
-        jerk = add_scaled(jerk, sub(acceleration, now.acceleration), smaller(3 * self.bandwidth, 1 / dt))
+        jerk = add_scaled(jerk, sub(acceleration, now.acceleration), smaller(3 * BANDWIDTH, 1 / dt))
         now.jerk = capped(jerk, self.top_jerk)
 
     cdef void turn(self, double actual_yaw, double dt) noexcept nogil:

@@ -140,10 +140,6 @@ cdef class Tracker:
             self.sent[index] = self.observer.wrench
 
     @property
-    def estimate_ned(self):
-        return tuple_of(self.state.position)
-
-    @property
     def contradiction_m(self):
         """How far the poses keep pulling one way against the IMU. Noise averages out of it; wrong axes do not."""
         return norm(self.lasting_miss)

@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Callable
 
 from firmware_bridge.autopilot_status import battery_of
 from firmware_bridge.briefing import Briefing, MapGuide
@@ -10,7 +9,6 @@ from firmware_bridge.frames import to_building, to_ned
 from firmware_bridge.messages import (
     AUTOPILOT,
     COMPANION,
-    Message,
     Outbox,
     Parser,
     decode,
@@ -40,25 +38,15 @@ _ZERO = (0.0, 0.0, 0.0)
 class GuideLink:
     """Leads one flight. Call `step` whenever bytes arrive, and at `next_step_s` at the latest.
 
-    `on_command` answers the station's commands to the guide with a MAV_RESULT. A guide with a map has a `briefing`,
-    which tells the ground its route and, unless `on_command` is given, takes the station's blocks. If `guide` only
-    wraps the one with the map, give that as `inner`.
+    A guide with a map has a `briefing`, which tells the ground its route and takes the station's blocks.
+    If `guide` only wraps the one with the map, give that as `inner`.
     """
 
-    def __init__(
-        self,
-        guide: Guide,
-        profile: Profile,
-        site: Site,
-        on_command: Callable[[Message], int] | None = None,
-        *,
-        inner: Guide | None = None,
-    ) -> None:
+    def __init__(self, guide: Guide, profile: Profile, site: Site, *, inner: Guide | None = None) -> None:
         self._guide, self._battery, self._links = guide, profile.battery, site.links
         self.outbox = Outbox(*site.links.guide_id)
         inner = inner or guide
         self.briefing = Briefing(inner, self.outbox) if isinstance(inner, MapGuide) else None
-        self._on_command = on_command or (self.briefing.obey if self.briefing else None)
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
         self._position_s, self._clock_offset = -math.inf, math.inf
@@ -112,8 +100,8 @@ class GuideLink:
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_LONG and is_for(
                 command := decode(frame), self._links.guide_id
             ):
-                obeys = self._on_command if sender == self._links.station_id else None
-                self.outbox.acknowledge(command, obeys(command) if obeys else mavlink.MAV_RESULT_DENIED)
+                briefing = self.briefing if sender == self._links.station_id else None
+                self.outbox.acknowledge(command, briefing.obey(command) if briefing else mavlink.MAV_RESULT_DENIED)
 
     def _hear_position(self, now_s: float, frame: bytes) -> None:
         stamp_ms, *numbers = _POSITION.unpack(frame[10 : 10 + frame[1]].ljust(_POSITION.size, b"\0")[: _POSITION.size])

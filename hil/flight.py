@@ -14,7 +14,6 @@ from firmware_bridge.companion import Companion
 from firmware_bridge.flight_log import FlightLog
 from firmware_bridge.frames import to_building
 from firmware_bridge.guide_link import GuideLink
-from firmware_bridge.messages import Message
 from firmware_bridge.operator import Operator
 from firmware_bridge.requests import Request
 from firmware_bridge.supervisor import COMMANDING, State
@@ -82,7 +81,6 @@ class Flight:
         log: FlightLog | None = None,
         controller: Controller | None = None,
         watcher: Watcher | None = None,
-        on_command: Callable[[Message], int] | None = None,
     ) -> None:
         """With a `watcher` the flight waits for its start command, and has no time limit."""
         self.setup, self.profile, site, world = setup, setup.profile, setup.site, setup.world
@@ -92,7 +90,7 @@ class Flight:
         self.sensor = PoseSensor(self.plant, world)
         self._own_position = OwnPosition() if site.pose.source == "autopilot" else None
         self.companion = Companion(self.profile, site, log, controller)
-        self.guide_link = GuideLink(guide, self.profile, site, on_command)
+        self.guide_link = GuideLink(guide, self.profile, site)
         self.operator = Operator(site)
         self.uplink, self.downlink = Wire(world.autopilot_delay_s), Wire(world.autopilot_delay_s)
         self.to_ground = Radio(world.guide_delay_s, world.guide_loss, self.chance)

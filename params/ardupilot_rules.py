@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from params.profile import FRAME_TYPES, Profile
+from params.profile import Profile, frame_of
 from params.site import Site
 
 SERIAL_PORTS = range(1, 9)
@@ -105,12 +105,10 @@ def _bits(name: str, now: float, why: str, *, on: int, off: int) -> Rule:
 
 
 def _airframe(values: dict[str, float], profile: Profile, site: Site) -> Iterator[Rule]:
-    def layout(frame_type: float) -> str:
-        return next((name for name, number in FRAME_TYPES.items() if number == frame_type), "Y6A")
-
     yield Rule("FRAME_CLASS", _one_of(5), "the vehicle must be set up as a Y6")
-    why = f"selects the {layout(values['FRAME_TYPE'])} motor order, and the profile says {profile.frame}: it would flip"
-    yield Rule("FRAME_TYPE", lambda value: layout(value) == profile.frame, why)
+    frame = frame_of(values["FRAME_TYPE"])
+    why = f"selects the {frame} motor order, and the profile says {profile.frame}: it would flip"
+    yield Rule("FRAME_TYPE", lambda value: frame_of(value) == profile.frame, why)
     if site.output == "velocity":
         return
     rotor = profile.rotor

@@ -52,6 +52,11 @@ FRAME_TYPES = {"Y6A": 0, "Y6B": 10, "Y6F": 11}
 ARM_BEARINGS_DEG = {"right": 60.0, "rear": 180.0, "left": 300.0}  # clockwise from the nose
 
 
+def frame_of(frame_type: float) -> str:
+    """The motor order that a `FRAME_TYPE` selects. ArduPilot takes any other value for Y6A."""
+    return next((name for name, number in FRAME_TYPES.items() if number == frame_type), "Y6A")
+
+
 class Rotor(Settings):
     max_thrust_n: float = Field(default=8.0, gt=0, le=500, description="Thrust of one rotor, alone, at `spin_max`")
     lag_s: float = Field(default=0.03, ge=0.002, le=0.3, description="Time constant of the thrust")

@@ -20,7 +20,7 @@ from hil._plant import Plant
 from hil.autopilot import PILOT_DESCENT_MPS
 from hil.builtin._firmware import Firmware
 from params.ardupilot_rules import DEFAULTS
-from params.profile import FRAME_TYPES, MOTORS, Profile
+from params.profile import MOTORS, Profile, frame_of
 
 ACCEPTED, DENIED, FAILED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_DENIED, mavlink.MAV_RESULT_FAILED
 FORCE = 21196
@@ -70,7 +70,7 @@ class BuiltinAutopilot:
         self._boot()
 
     def _boot(self) -> None:
-        frame = next((name for name, kind in FRAME_TYPES.items() if kind == self._parameters["FRAME_TYPE"]), "Y6A")
+        frame = frame_of(self._parameters["FRAME_TYPE"])
         self.firmware = Firmware(self._parameters, MOTORS[frame], self._profile, self._plant, self._outbox)
         self._origin: tuple[int, int, int] | None = None
         self._intervals = {mavlink.MAVLINK_MSG_ID_HEARTBEAT: 20}  # in slow steps
