@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Callable, Mapping
 
 from benchmarks import Result, case, worst_of
+from hil.autopilots.sitl import find_arducopter
 from hil.flight import Setup
-from hil.sitl import find_arducopter
 from params.site import Site
 from y6evac.pool import worker_map
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from planner.building import Building, load_building
+from planner.maps.building import Building, load_building
 
 MAPS = Path(os.environ.get("Y6EVAC_MAPS", Path(__file__).parents[2] / "shared" / "data" / "maps"))
 # The maps mark no exits; these points are model-labelled.

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from benchmarks import Result, best_seconds
 from planner.fire._brigades import Policy
-from planner.fire._paper import Handcrafted
-from planner.fire.experiment import LEARNERS
-from planner.fire.judging import Task
 from planner.fire.rescue_xml import read_scenario, read_town
 from planner.fire.sample import sample_scenario, sample_town
+from planner.fire.tactics._paper import Handcrafted
+from planner.fire.tactics.experiment import LEARNERS
+from planner.fire.tactics.judging import Task
+from planner.fire.tactics.tuning import BUDGETS, tune
 from planner.fire.town import Rules, Scenario, Town
-from planner.fire.tuning import BUDGETS, tune
 from planner.fire.world import CYCLES
 
 RUNS = 10

@@ -2,7 +2,7 @@
 
 from benchmarks import Result
 from benchmarks._flown import compare
-from hil import trials
+from hil.experiments import trials
 from hil.flight import Setup
 
 

@@ -22,21 +22,21 @@ import numpy as np
 from benchmarks import Result, case, worst_of
 from firmware_bridge.drivers.ground import run_guide
 from firmware_bridge.drivers.process import PRIORITY, go_real_time
-from firmware_bridge.guide_link import GuideLink
-from firmware_bridge.links import Link, open_ground
-from firmware_bridge.links.framing import Splitter, message_id
-from firmware_bridge.links.transports import Peer, Transport
-from firmware_bridge.messages import mavlink
-from firmware_bridge.supervisor import State
-from hil._space import Space
+from firmware_bridge.ground.guide_link import GuideLink
+from firmware_bridge.mavlink.framing import Splitter, message_id
+from firmware_bridge.mavlink.links import Link, open_ground
+from firmware_bridge.mavlink.messages import mavlink
+from firmware_bridge.mavlink.transports import Peer, Transport
+from firmware_bridge.onboard.supervisor import State
 from hil.flight import Setup
 from hil.serve import ServedFlight
+from hil.vehicle._space import Space
 from params.address import Address
 from params.errors import BadInput
 from params.files import to_yaml
 from params.profile import Battery, Profile
 from params.site import Box, Links, PoseSettings, Site
-from planner.patterns import hover
+from planner.guidance.patterns import hover
 
 PATIENCE_S = 0.05  # a response that takes longer counts as this long
 COMMAND = mavlink.MAVLINK_MSG_ID_SET_ATTITUDE_TARGET

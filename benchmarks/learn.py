@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks import Result, best_seconds, case, worst_of
 from benchmarks._maps import buildings
 from params.errors import needs_extra
-from planner._learn import QLearner, World
-from planner._sweep import EXIT
-from planner.building import load_building
-from planner.learn import EXIT_PLACE, FIRST_K, LAST_K, PAPER_STEPS, world_arrays
-from planner.train import train
+from planner.maps.building import load_building
+from planner.mdp._learn import QLearner, World
+from planner.mdp._sweep import EXIT
+from planner.mdp.learn import EXIT_PLACE, FIRST_K, LAST_K, PAPER_STEPS, world_arrays
+from planner.mdp.train import train
 
 with needs_extra("peers"):
     import numba

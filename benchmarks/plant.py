@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks import Result, best_seconds, case, worst_of
 from benchmarks._mujoco_y6 import MujocoY6
 from controller import Mixer
-from hil._plant import Plant
-from hil._space import Space
+from hil.vehicle._plant import Plant
+from hil.vehicle._space import Space
 from hil.world import World
 from params.profile import Profile
 

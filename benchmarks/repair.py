@@ -10,9 +10,9 @@ from benchmarks._maps import buildings
 from params.guidance import GUIDE_PERIOD_S, GuideStatus
 from params.profile import Profile
 from params.site import Site
-from planner.guide import TableGuide
-from planner.table import Table
-from planner.train import train
+from planner.guidance.guide import TableGuide
+from planner.mdp.table import Table
+from planner.mdp.train import train
 
 TRIALS = 41
 STEPS_BEFORE = 60

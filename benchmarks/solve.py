@@ -12,10 +12,10 @@ from scipy.sparse.csgraph import dijkstra
 from benchmarks import Result, best_seconds, case, worst_of
 from benchmarks._maps import buildings
 from params.errors import needs_extra
-from planner._sweep import EXIT, STRAIGHT
-from planner.raster import Floats
-from planner.table import Table, solve
-from planner.train import train
+from planner.maps.raster import Floats
+from planner.mdp._sweep import EXIT, STRAIGHT
+from planner.mdp.table import Table, solve
+from planner.mdp.train import train
 
 MDPSOLVER_CELLS = 60_000
 DISCOUNT = 1 - 1e-9  # mdpsolver must discount

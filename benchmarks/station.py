@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import Result
-from firmware_bridge.operator import Operator
-from firmware_bridge.supervisor import State
-from hil.evacuation import Evacuation
+from firmware_bridge.ground.operator import Operator
+from firmware_bridge.onboard.supervisor import State
 from hil.flight import Setup
+from hil.scenarios.evacuation import Evacuation
 from params.errors import BadInput
 from params.profile import Battery, Profile
-from planner.building import load_building
-from planner.table import Table, load_table
-from planner.train import train
+from planner.maps.building import load_building
+from planner.mdp.table import Table, load_table
+from planner.mdp.train import train
 from y6evac.station.server import DEFAULT_PORT
 from y6evac.station.watch import watching
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import Result
 from benchmarks._flown import compare
-from hil import trials
+from hil.experiments import trials
 from hil.flight import Setup
 
 

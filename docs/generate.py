@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from firmware_bridge.supervisor import TABLE
+from firmware_bridge.onboard.supervisor import TABLE
 from hil.world import World
 from params.profile import Profile
 from params.site import Site

@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmware_bridge.links import Link, Signer, open_cable, resolve
-from firmware_bridge.links.transports import READ_BYTES, Peer, Transport
+from firmware_bridge.mavlink.links import Link, Signer, open_cable, resolve
+from firmware_bridge.mavlink.transports import READ_BYTES, Peer, Transport
 from params.address import BITS_PER_BYTE, Address
 from params.errors import BadInput
 

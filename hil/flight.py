@@ -10,20 +10,20 @@ from itertools import count
 from typing import Protocol
 
 from controller import Controller
-from firmware_bridge.companion import Companion
-from firmware_bridge.flight_log import FlightLog
 from firmware_bridge.frames import to_building
-from firmware_bridge.guide_link import GuideLink
-from firmware_bridge.operator import Operator
-from firmware_bridge.requests import Request
-from firmware_bridge.supervisor import COMMANDING, State
-from hil._plant import Plant
-from hil._space import Space
-from hil.autopilot import Autopilot, start_autopilot
-from hil.faults import FAULTS, Fault
+from firmware_bridge.ground.guide_link import GuideLink
+from firmware_bridge.ground.operator import Operator
+from firmware_bridge.logs.flight_log import FlightLog
+from firmware_bridge.mavlink.requests import Request
+from firmware_bridge.onboard.companion import Companion
+from firmware_bridge.onboard.supervisor import COMMANDING, State
+from hil.autopilots.autopilot import Autopilot, start_autopilot
 from hil.links import Radio, Wire
 from hil.outcome import Outcome, Result, TruthRow
-from hil.pose_sensor import OwnPosition, PoseSensor
+from hil.scenarios.faults import FAULTS, Fault
+from hil.sensors.pose import OwnPosition, PoseSensor
+from hil.vehicle._plant import Plant
+from hil.vehicle._space import Space
 from hil.world import World
 from params.errors import Refused
 from params.files import Vector

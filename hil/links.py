@@ -3,7 +3,7 @@
 import random
 from collections import deque
 
-from firmware_bridge.messages import Parser
+from firmware_bridge.mavlink.messages import Parser
 
 
 class Wire:

@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from firmware_bridge.frames import attitude_to_ned, to_ned
-from firmware_bridge.links import Link, wait
-from firmware_bridge.messages import COMPANION, Outbox, Parser, decode, mavlink
+from firmware_bridge.mavlink.links import Link, wait
+from firmware_bridge.mavlink.messages import COMPANION, Outbox, Parser, decode, mavlink
+from firmware_bridge.onboard.supervisor import State
 from firmware_bridge.pose_sources.odometry import SENSOR_ID
-from firmware_bridge.supervisor import State
-from hil._space import Space
-from hil.autopilot import Autopilot, start_autopilot
+from hil.autopilots.autopilot import Autopilot, start_autopilot
+from hil.autopilots.sitl import Sitl, find_arducopter
 from hil.cable import PseudoTerminal
 from hil.flight import OBSERVE_S, Flight, Setup
 from hil.outcome import Outcome, Result
-from hil.sitl import Sitl, find_arducopter
+from hil.vehicle._space import Space
 from params.errors import BadInput
 from params.files import Vector
-from planner.patterns import hover
+from planner.guidance.patterns import hover
 
 LINGER_S = 2.0  # after the motors stop, so that the companion hears of it
 MAX_LAG_S = 0.5

@@ -12,10 +12,10 @@ from pydantic import Field
 
 from params.errors import BadInput
 from params.files import Settings
-from planner._clearance import Clearance
-from planner._sweep import ACTIONS, CUT_OFF, EXIT, STRAIGHT, WALL, Sweeper
-from planner.building import Building, Exit
-from planner.raster import Floats, Mask, Raster, Tiling, Window
+from planner.maps._clearance import Clearance
+from planner.maps.building import Building, Exit
+from planner.maps.raster import Floats, Mask, Raster, Tiling, Window
+from planner.mdp._sweep import ACTIONS, CUT_OFF, EXIT, STRAIGHT, WALL, Sweeper
 
 MAX_CELLS = 20_000_000
 # Column, row and layer. Each move is followed by its reverse; the diagonals come last.

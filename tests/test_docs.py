@@ -6,7 +6,7 @@ import pytest
 import typer
 
 from docs.generate import PAGES, regenerated
-from hil.faults import FAULTS
+from hil.scenarios.faults import FAULTS
 from y6evac.cli import app
 
 ROOT = Path(__file__).parent.parent

@@ -1,19 +1,19 @@
 """y6evac from Python. These names stay as they are; everything else in the packages may change."""
 
 from controller import Controller, CustomController, Mixer
-from firmware_bridge.pose import Pose
-from hil.evacuation import Evacuation
-from hil.faults import Fault
 from hil.flight import Flight, Setup
 from hil.outcome import Result
+from hil.scenarios.evacuation import Evacuation
+from hil.scenarios.faults import Fault
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.guidance import Guidance, Guide, GuideStatus
+from params.pose import Pose
 from params.profile import Profile, load_profile
 from params.site import Site, load_site
-from planner.building import Building, load_building
-from planner.table import Table, load_table, save_table
-from planner.train import train
+from planner.maps.building import Building, load_building
+from planner.mdp.table import Table, load_table, save_table
+from planner.mdp.train import train
 
 __all__ = [
     "BadInput",

@@ -12,10 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from firmware_bridge.frames import euler_angles
-from firmware_bridge.health import STALE_S, STALE_SLOW_S, Gauge, gauge, gauges, headline
-from firmware_bridge.links import Link, wait
-from firmware_bridge.messages import Outbox, mavlink
-from firmware_bridge.telemetry import LIVE_SAMPLES, Series, Telemetry
+from firmware_bridge.ground.health import STALE_S, STALE_SLOW_S, Gauge, gauge, gauges, headline
+from firmware_bridge.ground.telemetry import LIVE_SAMPLES, Series, Telemetry
+from firmware_bridge.mavlink.links import Link, wait
+from firmware_bridge.mavlink.messages import Outbox, mavlink
 from params.errors import Refused, needs_extra
 
 with needs_extra("ground"):

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.process import Keyboard, console, on_stop_signal
-from firmware_bridge.guide_link import GuideLink
-from firmware_bridge.links import Link, wait
-from firmware_bridge.messages import AUTOPILOT, COMPANION, Parser
-from firmware_bridge.operator import Operator
-from firmware_bridge.requests import Request
-from firmware_bridge.supervisor import COMING_DOWN, State
+from firmware_bridge.ground.guide_link import GuideLink
+from firmware_bridge.ground.operator import Operator
+from firmware_bridge.mavlink.links import Link, wait
+from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Parser
+from firmware_bridge.mavlink.requests import Request
+from firmware_bridge.onboard.supervisor import COMING_DOWN, State
 from params.errors import Refused
 from params.guidance import GuideStatus
 from params.site import Site

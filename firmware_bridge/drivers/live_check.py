@@ -4,19 +4,19 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from firmware_bridge.companion import Companion
 from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.onboard import Driver
 from firmware_bridge.ground_ops.session import Session
-from firmware_bridge.link_test import LEAST_RATE_HZ, STATE_STREAMS
-from firmware_bridge.links import Link, Router
-from firmware_bridge.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlink
-from firmware_bridge.pose_feed import LEAST_INTERVAL_S
+from firmware_bridge.mavlink.links import Link, Router
+from firmware_bridge.mavlink.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlink
+from firmware_bridge.onboard.companion import Companion
+from firmware_bridge.onboard.link_monitor import LEAST_RATE_HZ, STATE_STREAMS
+from firmware_bridge.onboard.pose_feed import LEAST_INTERVAL_S
+from firmware_bridge.onboard.preflight import STREAM_INTERVALS_S
+from firmware_bridge.onboard.supervisor import State
 from firmware_bridge.pose_sources import PlacedSource
-from firmware_bridge.preflight import STREAM_INTERVALS_S
-from firmware_bridge.supervisor import State
 from params.address import BITS_PER_BYTE
-from params.ardupilot import Finding
+from params.ardupilot.wanted import Finding
 from params.errors import Refused
 from params.profile import Profile
 from params.site import Site

@@ -4,8 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from firmware_bridge.messages import AUTOPILOT, COMPANION, Address, Parser, TextJoiner, decode, mavlink
-from firmware_bridge.supervisor import State
+from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Address, Parser, TextJoiner, decode, mavlink
+from firmware_bridge.onboard.supervisor import State
 
 REPEAT_S = 60.0
 

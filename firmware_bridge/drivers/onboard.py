@@ -10,18 +10,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from firmware_bridge.companion import Companion
 from firmware_bridge.drivers.log_file import LogFile
 from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.process import Systemd, console, go_real_time, on_stop_signal
-from firmware_bridge.flight_log import FlightLog
-from firmware_bridge.links import Link, Role, Router, open_cable, open_ground, open_paired, wait
-from firmware_bridge.links.signing import read_key, remembering_signer
-from firmware_bridge.messages import COMPANION, Outbox, mavlink
-from firmware_bridge.pose import Pose
+from firmware_bridge.logs.flight_log import FlightLog
+from firmware_bridge.mavlink.links import Link, Role, Router, open_cable, open_ground, open_paired, wait
+from firmware_bridge.mavlink.messages import COMPANION, Outbox, mavlink
+from firmware_bridge.mavlink.signing import read_key, remembering_signer
+from firmware_bridge.onboard.companion import Companion
+from firmware_bridge.onboard.supervisor import ON_GROUND, State
 from firmware_bridge.pose_sources import PlacedSource, open_poses
-from firmware_bridge.supervisor import ON_GROUND, State
 from params.errors import BadInput
+from params.pose import Pose
 from params.profile import Profile
 from params.site import Site, require_flight_box
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from firmware_bridge.drivers.onboard import run_onboard
 from firmware_bridge.drivers.process import on_stop_signal
-from firmware_bridge.links import open_paired
+from firmware_bridge.mavlink.links import open_paired
 from params.errors import BadInput, Refused
 from params.profile import Profile
 from params.site import Site

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 
 from firmware_bridge.ground_ops.session import Session
-from firmware_bridge.messages import mavlink
-from firmware_bridge.pose import Pose
+from firmware_bridge.mavlink.messages import mavlink
 from firmware_bridge.pose_sources import PlacedSource
 from firmware_bridge.pose_sources.carry import ImuSample
 from firmware_bridge.pose_sources.transform import CaptureClock
 from params.errors import Refused
+from params.pose import Pose
 from params.profile import ARM_BEARINGS_DEG, FRAME_TYPES, Motor, Profile
 
 SPIN_S = 2.0

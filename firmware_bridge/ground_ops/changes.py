@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from params.ardupilot import CHECKED_NAMES, in_all_spellings, in_spelling_of, judge, wanted_parameters
-from params.ardupilot_file import MAX_FILE_BYTES, parse_parameters
-from params.ardupilot_names import ALL_ARMING_CHECKS, spelling_among
+from params.ardupilot.files import MAX_FILE_BYTES, parse_parameters
+from params.ardupilot.names import ALL_ARMING_CHECKS, spelling_among
+from params.ardupilot.wanted import CHECKED_NAMES, in_all_spellings, in_spelling_of, judge, wanted_parameters
 from params.files import read_text
 from params.profile import Profile
 from params.site import Site

@@ -5,9 +5,9 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from firmware_bridge.links import Link, Signer, Waitable, open_cable, wait
-from firmware_bridge.messages import AUTOPILOT, COMPANION, Message, Outbox, Parser, decode, mavlink
-from firmware_bridge.requests import Requests
+from firmware_bridge.mavlink.links import Link, Signer, Waitable, open_cable, wait
+from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Message, Outbox, Parser, decode, mavlink
+from firmware_bridge.mavlink.requests import Requests
 from params.errors import Refused
 
 TOOL = (245, 191)  # not system 1, whose heartbeats ArduPilot's failsafe watches

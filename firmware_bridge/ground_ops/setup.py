@@ -10,10 +10,10 @@ from typing import NamedTuple
 from firmware_bridge.ground_ops.changes import BACKUP_HEADING, NO_SCRIPT, Restore, SetUp, Values, differing
 from firmware_bridge.ground_ops.session import Session, open_session
 from firmware_bridge.ground_ops.vehicle import Vehicle, open_vehicle
-from firmware_bridge.links import Signer, open_cable, resolve
-from firmware_bridge.messages import SCRIPT_FILE
-from params.ardupilot import write_parameters
-from params.ardupilot_rules import baud_rate
+from firmware_bridge.mavlink.links import Signer, open_cable, resolve
+from firmware_bridge.mavlink.messages import SCRIPT_FILE
+from params.ardupilot.rules import baud_rate
+from params.ardupilot.wanted import write_parameters
 from params.errors import BadInput, Refused
 
 MAX_ROUNDS = 3  # a group's parameters appear only after its switch is on and the autopilot has rebooted

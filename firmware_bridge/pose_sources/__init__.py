@@ -5,14 +5,14 @@ import importlib
 import runpy
 from collections.abc import Callable, Iterable, Iterator
 
-from firmware_bridge.links import Signer
-from firmware_bridge.pose import Pose
+from firmware_bridge.mavlink.links import Signer
 from firmware_bridge.pose_sources.natnet import NatNet
 from firmware_bridge.pose_sources.odometry import Odometry, Served, SitlTruth
 from firmware_bridge.pose_sources.source import PoseSource, Reading, WaitingSource
 from firmware_bridge.pose_sources.transform import Transform
 from firmware_bridge.pose_sources.tum import Tum
 from params.errors import BadInput
+from params.pose import Pose
 from params.site import PoseSettings
 
 __all__ = ["PlacedSource", "PoseSource", "Reading", "WaitingSource", "open_poses"]

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.signal import butter, sosfiltfilt
 from scipy.spatial.transform import Rotation, Slerp
 
-from firmware_bridge.pose import Pose
 from params.errors import Refused
+from params.pose import Pose
 from params.site import PoseSettings
 
 Array = NDArray[np.float64]

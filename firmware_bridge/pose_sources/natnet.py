@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from firmware_bridge.links import resolve
+from firmware_bridge.mavlink.links import resolve
 from firmware_bridge.pose_sources.source import PoseSource, Reading
 from params.errors import BadInput
 from params.site import PoseSettings

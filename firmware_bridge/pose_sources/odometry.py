@@ -7,8 +7,8 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from firmware_bridge.links import Signer, open_cable
-from firmware_bridge.links.framing import Splitter, message_id
+from firmware_bridge.mavlink.framing import Splitter, message_id
+from firmware_bridge.mavlink.links import Signer, open_cable
 from firmware_bridge.pose_sources.source import PoseSource, Reading
 from firmware_bridge.pose_sources.transform import from_euler
 from params.site import PoseSettings

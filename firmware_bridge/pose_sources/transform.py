@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from firmware_bridge.pose import Pose
 from firmware_bridge.pose_sources.source import PoseSource, Reading
 from params.files import Vector
+from params.pose import Pose
 from params.site import DIRECTIONS, UNITS_M
 
 Quaternion = tuple[float, float, float, float]

@@ -5,10 +5,10 @@ from itertools import count
 
 import numpy as np
 
-from planner.building import Building
 from planner.fire._fire import Fire
 from planner.fire.fabric import Fabric, Links
 from planner.fire.town import Area, Floats
+from planner.maps.building import Building
 
 BETWEEN_FLOORS_M = 50  # the model is flat, so floors lie side by side, too far apart to warm each other's air
 COLD = 1.0  # a fire that has cooled to this is over

@@ -10,11 +10,11 @@ import numpy as np
 
 from params.errors import Refused
 from params.files import Vector
-from planner._smooth import SPACING_M
-from planner.building import DOOR_REACH_M
-from planner.course import Course, Start, Surveyor
-from planner.guide import TableGuide
-from planner.raster import Floats, contains, distance_to, rectangle
+from planner.guidance._smooth import SPACING_M
+from planner.guidance.course import Course, Start, Surveyor
+from planner.guidance.guide import TableGuide
+from planner.maps.building import DOOR_REACH_M
+from planner.maps.raster import Floats, contains, distance_to, rectangle
 
 # The keys of its blocks in `TableGuide.blocks` begin with one of these, and go on with the room's name.
 BURNING = "fire: "

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from controller import Controller
-from hil._plant import Plant
-from hil._space import Space
+from hil.vehicle._plant import Plant
+from hil.vehicle._space import Space
 from hil.world import World
 from params.profile import GRAVITY_MPS2, Profile
 

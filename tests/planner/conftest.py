@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hil.walls import walls_of
+from hil.vehicle.walls import walls_of
 from params.guidance import GUIDE_PERIOD_S, GuideStatus
-from planner.building import load_building
-from planner.train import train
+from planner.maps.building import load_building
+from planner.mdp.train import train
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from params.errors import BadInput
 from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress, spare
 
 if TYPE_CHECKING:
-    from planner.fire.judging import Task
+    from planner.fire.tactics.judging import Task
     from planner.fire.town import Scenario, Town
 
 app = typer.Typer(rich_markup_mode=None, help="Simulate a burning town, and tune and compare fire brigades.")
@@ -39,7 +39,7 @@ def _read(map_file: Path | None, files: list[Path], brigades: tuple[int, ...] = 
 
 
 def _task(town: "Town", scenario: "Scenario", rules: str, cycles: int) -> "Task":
-    from planner.fire.judging import Task
+    from planner.fire.tactics.judging import Task
     from planner.fire.town import RULES
 
     if not (scenario.fires and scenario.brigades):
@@ -64,7 +64,7 @@ def simulate(
     """Let a town burn while brigades fight the fire."""
     import numpy as np
 
-    from planner.fire.policies import load_policy
+    from planner.fire.tactics.policies import load_policy
     from planner.fire.town import RULES
     from planner.fire.world import World
 
@@ -75,7 +75,7 @@ def simulate(
     world = World(town, scenario, RULES[rules])
     *_, (fire, brigades) = world.run(settings.build(), seed, cycles, ignitions)
     if picture:
-        from y6evac.fire_figures import draw_town
+        from y6evac.reports.fire_figures import draw_town
 
         draw_town(world, fire, brigades, picture)
     left, states = fire.building_fraction(), np.bincount(np.asarray(fire.fieryness), minlength=9).tolist()
@@ -111,9 +111,9 @@ def tune(
 ) -> None:
     """Learn a brigade policy, save it, and judge it on fires that it has not seen."""
     from params.files import to_yaml, write_text
-    from planner.fire import tuning
-    from planner.fire.judging import UNSEEN_SEEDS, interval
-    from planner.fire.policies import HandcraftedSettings
+    from planner.fire.tactics import tuning
+    from planner.fire.tactics.judging import UNSEEN_SEEDS, interval
+    from planner.fire.tactics.policies import HandcraftedSettings
     from y6evac.pool import worker_map
 
     started = time.perf_counter()
@@ -155,11 +155,11 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Repeat the paper's experiment, judge it on unseen fires, and draw its Figures 2 to 5."""
-    from planner.fire import experiment
-    from planner.fire.judging import interval
-    from planner.fire.policies import load_policy
-    from y6evac.fire_figures import draw_comparison
+    from planner.fire.tactics import experiment
+    from planner.fire.tactics.judging import interval
+    from planner.fire.tactics.policies import load_policy
     from y6evac.pool import worker_map
+    from y6evac.reports.fire_figures import draw_comparison
 
     town, scenarios = _read(map_file, scenario_files or [], brigades=(1, 9))
     tasks = [_task(town, scenario, rules, cycles) for scenario in scenarios]

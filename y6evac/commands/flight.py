@@ -7,7 +7,7 @@ import typer
 
 from params.errors import BadInput
 from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish
-from y6evac.commands.site_options import GroundOption, LevelOption, LinkOption, PoseOption, site_with
+from y6evac.commands.options.site import GroundOption, LevelOption, LinkOption, PoseOption, site_with
 
 if TYPE_CHECKING:
     from firmware_bridge.drivers.ground import Flight
@@ -46,7 +46,7 @@ def _choose(
     table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site"
 ) -> tuple["BoxedGuide", bytes]:
     """The guide, and its plan for the log."""
-    from planner import patterns
+    from planner.guidance import patterns
     from y6evac.boxed_guide import BoxedGuide
 
     if (table is not None) + hover + square != 1:
@@ -54,8 +54,8 @@ def _choose(
     if table is None:
         pattern = patterns.hover(site) if hover else patterns.square(site)
         return BoxedGuide(pattern, lambda: (pattern.point(pattern.duration_s * n / 40) for n in range(40)), site), b""
-    from planner.guide import TableGuide
-    from planner.table import load_table, plan_bytes
+    from planner.guidance.guide import TableGuide
+    from planner.mdp.table import load_table, plan_bytes
 
     stored = load_table(table)
     leader = TableGuide(stored, profile, site)
@@ -85,8 +85,8 @@ def guide(
 ) -> None:
     """Run on the ground: lead one flight. Type fly, hold, resume or land. Ctrl-C lands."""
     from firmware_bridge.drivers.ground import run_guide
-    from firmware_bridge.guide_link import GuideLink
-    from firmware_bridge.links import Role, open_ground, site_signer
+    from firmware_bridge.ground.guide_link import GuideLink
+    from firmware_bridge.mavlink.links import Role, open_ground, site_signer
     from params.profile import load_profile
 
     vehicle, settings = load_profile(profile), site_with(site, companion=companion)
@@ -115,7 +115,7 @@ def fly(
     """Run onboard and guide on one computer, for one flight. Type fly, hold, resume or land. Ctrl-C lands."""
     from firmware_bridge.drivers.ground import run_guide
     from firmware_bridge.drivers.onboard_child import OnboardChild
-    from firmware_bridge.guide_link import GuideLink
+    from firmware_bridge.ground.guide_link import GuideLink
     from params.profile import load_profile
     from params.site import require_flight_box
 

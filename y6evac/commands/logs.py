@@ -17,8 +17,8 @@ OtherProfileOption = Annotated[Path | None, typer.Option("--profile", help="Defa
 
 def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOption = False) -> None:
     """Run a log through the onboard core again, and report any output that differs."""
-    from firmware_bridge import replay as replaying
-    from firmware_bridge.flight_log import read_log
+    from firmware_bridge.logs import replay as replaying
+    from firmware_bridge.logs.flight_log import read_log
     from params.profile import load_profile
 
     with progress("Replaying") as report:
@@ -41,8 +41,8 @@ def fit(
     """Fit a profile's thrust, motor lag and inertia to the log of a first flight."""
     import yaml
 
-    from firmware_bridge.fit import fit_profile
-    from firmware_bridge.flight_log import read_log
+    from firmware_bridge.logs.fit import fit_profile
+    from firmware_bridge.logs.flight_log import read_log
     from params.files import write_text
     from params.profile import load_profile
 

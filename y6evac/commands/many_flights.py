@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.building_options import BuildingArgument, ExitOption, LayerOption, ResolutionOption
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -17,8 +16,9 @@ from y6evac.commands.common import (
     progress,
     spare,
 )
-from y6evac.commands.sim_options import AutopilotOption, TableOption, WorldOption, make_setup, open_table
-from y6evac.commands.site_options import LevelOption
+from y6evac.commands.options.building import BuildingArgument, ExitOption, LayerOption, ResolutionOption
+from y6evac.commands.options.sim import AutopilotOption, TableOption, WorldOption, make_setup, open_table
+from y6evac.commands.options.site import LevelOption
 
 MOST_FLIGHTS = 1_000_000
 MOST_SHOWN = 10
@@ -51,13 +51,13 @@ def campaign(
     from collections import Counter
     from dataclasses import asdict, replace
 
-    from hil.campaign import NO_FAULT, Ledger, Plan, run_campaign
-    from hil.faults import FAULTS, parse_kind
+    from hil.experiments.campaign import NO_FAULT, Ledger, Plan, run_campaign
+    from hil.scenarios.faults import FAULTS, parse_kind
     from hil.world import named_settings
     from params.files import to_yaml, write_text
-    from planner.table import plan_bytes, save_table
-    from y6evac import campaign_report as report
+    from planner.mdp.table import plan_bytes, save_table
     from y6evac.pool import worker_map
+    from y6evac.reports import campaign as report
 
     setup = replace(make_setup(profile, site, output, autopilot, world), seed=seed)
     words = [word.strip().lower() for text in faults or FAULTS for word in text.split(",")]
@@ -103,7 +103,7 @@ def tune(
     as_json: JsonOption = False,
 ) -> None:
     """Find y6evac's and ArduPilot's gains for a vehicle, over simulated flights, and write a new profile."""
-    from hil import tuning
+    from hil.experiments import tuning
     from params.errors import Refused
     from params.files import to_yaml, write_text
     from params.profile import load_profile

@@ -7,16 +7,6 @@ from typing import Annotated, Literal
 import typer
 
 from params.errors import Refused
-from y6evac.commands.building_options import (
-    BLOCK_FORM,
-    BuildingArgument,
-    ExitOption,
-    LayerOption,
-    ResolutionOption,
-    open_building,
-    parse_block,
-    tell_notes,
-)
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -27,6 +17,16 @@ from y6evac.commands.common import (
     progress,
     spare,
     tell,
+)
+from y6evac.commands.options.building import (
+    BLOCK_FORM,
+    BuildingArgument,
+    ExitOption,
+    LayerOption,
+    ResolutionOption,
+    open_building,
+    parse_block,
+    tell_notes,
 )
 
 LISTED_GAPS = 5
@@ -70,8 +70,8 @@ def train(
     """Make a Q-table that leads from every place in a building to an exit."""
     from params.profile import load_profile
     from params.site import load_site
-    from planner import train as training
-    from planner.table import save_table
+    from planner.mdp import train as training
+    from planner.mdp.table import save_table
 
     settings = load_profile(profile), load_site(site)
     loaded = open_building(building, exits, resolution, layers)
@@ -118,9 +118,9 @@ def route(
     as_json: JsonOption = False,
 ) -> None:
     """Follow a table from a start to its exit."""
-    from planner.raster import rectangle
-    from planner.router import Router
-    from planner.table import load_table
+    from planner.maps.raster import rectangle
+    from planner.mdp.repair import Router
+    from planner.mdp.table import load_table
 
     point = parse_point(start)
     rectangles = [parse_block(text) for text in blocks or ()]
@@ -170,12 +170,12 @@ def show(
     """Draw a building with axes in metres, and mark what cannot reach an exit and the gaps that are too narrow."""
     from params.profile import load_profile
     from params.site import load_site
-    from planner.findings import narrow_gaps
     from planner.grid import Grid
-    from planner.table import Plan
-    from planner.train import default_options
-    from y6evac.floorplan import draw_survey
-    from y6evac.page import save_figure
+    from planner.mdp.findings import narrow_gaps
+    from planner.mdp.table import Plan
+    from planner.mdp.train import default_options
+    from y6evac.reports.floorplan import draw_survey
+    from y6evac.reports.page import save_figure
 
     loaded = open_building(building, exits, resolution, layers)
     spare(output, loaded.sources, "part of the building itself")

@@ -9,18 +9,18 @@ import typer
 
 from params.errors import BadInput, Refused
 from y6evac.commands.common import JsonOption, SiteOption, ask, finish, parse_point, progress, tell
-from y6evac.commands.site_options import PoseOption, UrlArgument, connect, site_with
+from y6evac.commands.options.site import PoseOption, UrlArgument, connect, site_with
 
 if TYPE_CHECKING:
-    from firmware_bridge.pose import Pose
     from firmware_bridge.pose_sources import PlacedSource
+    from params.pose import Pose
     from params.site import Site
 
 FIRST_POSE_S = 5.0
 
 
 def _open(site: "Site") -> contextlib.AbstractContextManager["PlacedSource"]:
-    from firmware_bridge.links import Role, site_signer
+    from firmware_bridge.mavlink.links import Role, site_signer
     from firmware_bridge.pose_sources import open_poses
 
     if site.pose.source == "autopilot":
@@ -30,7 +30,7 @@ def _open(site: "Site") -> contextlib.AbstractContextManager["PlacedSource"]:
 
 def _gather(source: "PlacedSource", seconds: float) -> list["Pose"]:
     """The poses of the next `seconds`, counted from the first that is new."""
-    from firmware_bridge.links import wait
+    from firmware_bridge.mavlink.links import wait
 
     poses: list[Pose] = []
     began_s = time.monotonic()

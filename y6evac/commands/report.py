@@ -24,8 +24,8 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write one self-contained HTML page about a flight or a table."""
-    from planner.table import load_table
-    from y6evac.table_report import table_page
+    from planner.mdp.table import load_table
+    from y6evac.reports.table import table_page
 
     if source.is_dir():
         raise BadInput(f"{source} is a folder: give a flight's .tlog, or a table")
@@ -44,8 +44,8 @@ def report(
 
 def _report_flight(source: Path, table: Path | None, output: Path, *, as_json: bool) -> None:
     from params.files import write_text
-    from y6evac.flight_report import flight_page
-    from y6evac.past_flight import open_flight
+    from y6evac.reports.flight import flight_page
+    from y6evac.reports.past_flight import open_flight
 
     flight = open_flight(source, table)
     if output.suffix.lower() == ".csv":

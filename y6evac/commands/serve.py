@@ -8,7 +8,7 @@ import typer
 from y6evac.commands.common import finish, tell
 
 if TYPE_CHECKING:
-    from hil.evacuation import Evacuation
+    from hil.scenarios.evacuation import Evacuation
 
 ServeOption = Annotated[
     str | None,
@@ -19,7 +19,7 @@ WipedOption = Annotated[bool, typer.Option("--wiped", help="Serve ArduCopter as 
 
 def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wiped: bool, as_json: bool) -> None:
     from firmware_bridge.drivers.process import SIMULATOR_PRIORITY, go_real_time, on_stop_signal
-    from firmware_bridge.links import Role, site_signer
+    from firmware_bridge.mavlink.links import Role, site_signer
     from hil.cable import open_served_link
     from hil.serve import ServedFlight
     from params.files import write_text

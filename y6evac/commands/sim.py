@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.building_options import BuildingArgument, ExitOption, LayerOption, ResolutionOption
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -18,8 +17,8 @@ from y6evac.commands.common import (
     progress,
     tell,
 )
-from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
-from y6evac.commands.sim_options import (
+from y6evac.commands.options.building import BuildingArgument, ExitOption, LayerOption, ResolutionOption
+from y6evac.commands.options.sim import (
     AutopilotOption,
     BlockAtOption,
     CloseAtOption,
@@ -32,11 +31,12 @@ from y6evac.commands.sim_options import (
     parse_events,
     parse_fire,
 )
-from y6evac.commands.site_options import LevelOption
+from y6evac.commands.options.site import LevelOption
+from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
 
 if TYPE_CHECKING:
-    from hil.evacuation import Evacuation
     from hil.outcome import Result
+    from hil.scenarios.evacuation import Evacuation
 
 
 def sim(
@@ -71,9 +71,9 @@ def sim(
     """Fly one evacuation in simulation."""
     from dataclasses import replace
 
-    from hil.building_fire import BuildingFire
-    from hil.evacuation import Evacuation
-    from hil.faults import parse_fault
+    from hil.scenarios.building_fire import BuildingFire
+    from hil.scenarios.evacuation import Evacuation
+    from hil.scenarios.faults import parse_fault
     from params.files import write_text, write_whole
 
     if serve and watch:
@@ -115,8 +115,8 @@ def sim(
 
 
 def _draw(result: "Result", evacuation: "Evacuation", path: Path) -> None:
-    from y6evac.page import save_figure
-    from y6evac.track_picture import draw_flight
+    from y6evac.reports.page import save_figure
+    from y6evac.reports.track_picture import draw_flight
 
     save_figure(draw_flight(result, evacuation.table.building, evacuation.guide.blocks), path)
 

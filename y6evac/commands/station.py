@@ -11,15 +11,15 @@ from params.errors import needs_extra
 from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish
 
 if TYPE_CHECKING:
-    from firmware_bridge.links import Link
-    from firmware_bridge.telemetry import Telemetry
+    from firmware_bridge.ground.telemetry import Telemetry
+    from firmware_bridge.mavlink.links import Link
 
 DEFAULT_URL = "Default: the site file's links.companion."
 
 
 def _attach(stack: ExitStack, url: str | None, profile: Path | None, site: Path | None) -> "tuple[Link, Telemetry]":
-    from firmware_bridge.links import Role, open_ground, site_signer
-    from firmware_bridge.telemetry import Telemetry
+    from firmware_bridge.ground.telemetry import Telemetry
+    from firmware_bridge.mavlink.links import Role, open_ground, site_signer
     from params.profile import load_profile
     from params.site import load_site
 
@@ -45,8 +45,8 @@ def station(
     """Watch and command a flight in the browser, or play a log."""
     with needs_extra("station"):
         from y6evac.station.server import serve
-    from planner.table import load_table
-    from y6evac.past_flight import open_flight
+    from planner.mdp.table import load_table
+    from y6evac.reports.past_flight import open_flight
     from y6evac.station.drawing import Drawing
     from y6evac.station.live import Live
     from y6evac.station.page import Subject

@@ -21,11 +21,11 @@ from y6evac.commands.common import (
     progress,
     tell,
 )
-from y6evac.commands.site_options import LevelOption, PoseOption, UrlArgument, connect, site_with
+from y6evac.commands.options.site import LevelOption, PoseOption, UrlArgument, connect, site_with
 
 if TYPE_CHECKING:
     from firmware_bridge.ground_ops.setup import Change
-    from params.ardupilot import Finding
+    from params.ardupilot.wanted import Finding
     from params.profile import Profile
     from params.site import Site
 
@@ -35,7 +35,7 @@ def key(
     as_json: JsonOption = False,
 ) -> None:
     """Make a private key file for signed links."""
-    from firmware_bridge.links.signing import make_key
+    from firmware_bridge.mavlink.signing import make_key
 
     make_key(path)
     summary = f"Made {path}. Copy it to the other computer with scp -p, and name it in links.key_file on both."
@@ -74,7 +74,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Say what is wrong or unsafe in a vehicle's parameters, and on a live vehicle test the link too."""
-    from params.ardupilot import judge, read_parameters
+    from params.ardupilot.wanted import judge, read_parameters
 
     vehicle = open_profile(profile)
     if _is_address(target):
@@ -88,7 +88,7 @@ def check(
 
 def _check_live(profile: "Profile", site: "Site", wait_s: float, *, as_json: bool) -> None:
     from firmware_bridge.drivers.live_check import check_vehicle
-    from firmware_bridge.links import Role, site_signer
+    from firmware_bridge.mavlink.links import Role, site_signer
     from firmware_bridge.pose_sources import open_poses
 
     with open_poses(site.pose, site_signer(site, Role.GROUND)) as poses, connect(site) as session:
@@ -130,8 +130,8 @@ def setup(
     """Back up a vehicle's parameters, write y6evac's, upload its script, reboot and verify."""
     from firmware_bridge.ground_ops import changes
     from firmware_bridge.ground_ops import setup as work
-    from firmware_bridge.links import Role, site_signer
-    from params.ardupilot import judge
+    from firmware_bridge.mavlink.links import Role, site_signer
+    from params.ardupilot.wanted import judge
     from params.profile import load_profile
 
     vehicle, place = load_profile(profile), site_with(site, pose=pose, autopilot=url)

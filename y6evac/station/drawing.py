@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageColor
 
-from firmware_bridge.briefing import Kind, Mark, lengths_left_m
+from firmware_bridge.ground.map_sync import Kind, Mark, lengths_left_m
 from params.files import Vector
-from planner._sweep import ACTIONS
-from planner.building import Area, Exit
 from planner.grid import MOVES
-from planner.raster import Floats, contains, rectangle
-from planner.table import Plan
-from y6evac import floorplan
+from planner.maps.building import Area, Exit
+from planner.maps.raster import Floats, contains, rectangle
+from planner.mdp._sweep import ACTIONS
+from planner.mdp.table import Plan
+from y6evac.reports import floorplan
 
 ARROW_PIXELS = 19
 AROUND_OUTLINE_M = 2.0

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from firmware_bridge.briefing import EDIT_MAP, Edit
-from firmware_bridge.links import Link
-from firmware_bridge.messages import mavlink
-from firmware_bridge.operator import Operator
-from firmware_bridge.requests import Request
-from firmware_bridge.telemetry import Telemetry
+from firmware_bridge.ground.map_sync import EDIT_MAP, Edit
+from firmware_bridge.ground.operator import Operator
+from firmware_bridge.ground.telemetry import Telemetry
+from firmware_bridge.mavlink.links import Link
+from firmware_bridge.mavlink.messages import mavlink
+from firmware_bridge.mavlink.requests import Request
 
 HEARTBEAT_S = 0.5
 SHOWN_ORDERS = 2

@@ -8,10 +8,10 @@ import numpy as np
 from nicegui import ui
 from nicegui.events import GenericEventArguments
 
-from firmware_bridge.briefing import CLEARABLE, Edit, Mark, building_number
-from firmware_bridge.health import STALE_FIX_S, STALE_SLOW_S, fix_age_s
-from firmware_bridge.telemetry import Telemetry
-from planner.raster import distance_to, rectangle
+from firmware_bridge.ground.health import STALE_FIX_S, STALE_SLOW_S, fix_age_s
+from firmware_bridge.ground.map_sync import CLEARABLE, Edit, Mark, building_number
+from firmware_bridge.ground.telemetry import Telemetry
+from planner.maps.raster import distance_to, rectangle
 from y6evac.station import drawing
 from y6evac.station.drawing import Drawing, View
 from y6evac.station.live import Live

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from nicegui import ui
 
-from firmware_bridge.health import STALE_SLOW_S, gauges, headline
-from firmware_bridge.supervisor import Event, State, answers
-from firmware_bridge.telemetry import Telemetry
+from firmware_bridge.ground.health import STALE_SLOW_S, gauges, headline
+from firmware_bridge.ground.telemetry import Telemetry
+from firmware_bridge.onboard.supervisor import Event, State, answers
 from y6evac.station import panels
 from y6evac.station.drawing import Drawing
 from y6evac.station.live import Live

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from html import escape
 
-from firmware_bridge.health import STALE_S, Gauge
-from firmware_bridge.supervisor import State
-from firmware_bridge.telemetry import Telemetry
+from firmware_bridge.ground.health import STALE_S, Gauge
+from firmware_bridge.ground.telemetry import Telemetry
+from firmware_bridge.onboard.supervisor import State
 from y6evac.station.live import Order
 
 SHOWN_ENTRIES = 100

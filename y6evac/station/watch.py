@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from firmware_bridge.links import Link, open_ground
-from firmware_bridge.supervisor import State
-from firmware_bridge.telemetry import Telemetry
+from firmware_bridge.ground.telemetry import Telemetry
+from firmware_bridge.mavlink.links import Link, open_ground
+from firmware_bridge.onboard.supervisor import State
 from params.errors import Refused, needs_extra
 from params.files import to_yaml, write_text
 from params.profile import Profile
 from params.site import Site
-from planner.table import Table, save_table
+from planner.mdp.table import Table, save_table
 
 STATION_START_S = 60.0
 LAST_LOOK_S = 3.0

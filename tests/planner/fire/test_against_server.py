@@ -7,9 +7,9 @@ import pytest
 
 from planner.fire._brigades import Policy
 from planner.fire._draws import burn_rates
-from planner.fire._paper import Handcrafted
 from planner.fire.fabric import Fabric
 from planner.fire.rescue_xml import read_scenario
+from planner.fire.tactics._paper import Handcrafted
 from planner.fire.town import RULES, Town
 from planner.fire.world import World
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from params.errors import BadInput
 from params.files import to_yaml
 from planner.fire._brigades import Policy
-from planner.fire._paper import Fuzzy, Handcrafted, Linear
-from planner.fire._team import RULE_NAMES, assign
-from planner.fire.judging import UNSEEN_SEEDS
-from planner.fire.policies import METHODS, FuzzySettings, TeamSettings, load_policy
 from planner.fire.sample import sample_scenario, sample_town
+from planner.fire.tactics._paper import Fuzzy, Handcrafted, Linear
+from planner.fire.tactics._team import RULE_NAMES, assign
+from planner.fire.tactics.judging import UNSEEN_SEEDS
+from planner.fire.tactics.policies import METHODS, FuzzySettings, TeamSettings, load_policy
 from planner.fire.town import Scenario
 from planner.fire.world import World
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from params.errors import BadInput
-from planner.fire._paper import Handcrafted
 from planner.fire.rescue_xml import read_scenario, read_town
+from planner.fire.tactics._paper import Handcrafted
 from planner.fire.world import World
 
 DATA = Path(__file__).parent / "data"

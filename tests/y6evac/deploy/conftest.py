@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from firmware_bridge.flight_log import read_log
-from firmware_bridge.messages import COMPANION, decode, mavlink
-from firmware_bridge.supervisor import State
+from firmware_bridge.logs.flight_log import read_log
+from firmware_bridge.mavlink.messages import COMPANION, decode, mavlink
+from firmware_bridge.onboard.supervisor import State
 
 ROOT = Path(__file__).parents[3]
 ROOM = ROOT / "examples" / "mocap_room"

@@ -16,8 +16,8 @@ from firmware_bridge.drivers import log_file
 from firmware_bridge.ground_ops.bench import in_test_order
 from firmware_bridge.ground_ops.changes import Restore, SetUp, differing
 from firmware_bridge.pose_sources import open_poses
-from params.ardupilot import in_spelling_of, judge, read_parameters, wanted_parameters, write_parameters
-from params.ardupilot_rules import DEFAULTS
+from params.ardupilot.rules import DEFAULTS
+from params.ardupilot.wanted import in_spelling_of, judge, read_parameters, wanted_parameters, write_parameters
 from params.errors import BadInput
 from params.profile import Profile, load_profile
 from params.site import PoseSettings, Site, load_site

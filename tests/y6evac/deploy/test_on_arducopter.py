@@ -12,19 +12,19 @@ import pytest
 import yaml
 from scipy.spatial.transform import Rotation
 
-import hil
 from firmware_bridge.frames import attitude_to_building, to_building
-from firmware_bridge.links import Role, Signer
-from firmware_bridge.links.signing import read_key
-from firmware_bridge.operator import Operator
-from hil._space import Space
+from firmware_bridge.ground.operator import Operator
+from firmware_bridge.mavlink.links import Role, Signer
+from firmware_bridge.mavlink.signing import read_key
+from hil.autopilots import sitl_launcher
+from hil.autopilots.sitl import STEP_S, find_arducopter
 from hil.cable import open_served_link
 from hil.flight import Setup
-from hil.pose_sensor import PoseSensor
+from hil.sensors.pose import PoseSensor
 from hil.serve import ServedFlight
-from hil.sitl import STEP_S, find_arducopter
+from hil.vehicle._space import Space
 from hil.world import World
-from params.ardupilot import read_parameters
+from params.ardupilot.wanted import read_parameters
 from params.site import Site
 
 pytestmark = [pytest.mark.ardupilot, pytest.mark.realtime]
@@ -135,7 +135,7 @@ def start_with_its_own_physics(lab):
     (lab.folder / "calibration.parm").write_text("".join(f"{offset} 0.001\n{scale} 1.001\n" for offset, scale in names))
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        launcher = [sys.executable, Path(hil.__file__).with_name("sitl_launcher.py"), theirs.fileno()]
+        launcher = [sys.executable, sitl_launcher.__file__, theirs.fileno()]
         options = ["--model", "y6", "-w", "--defaults", "calibration.parm"]
         sitl = lab.spawn([*launcher, find_arducopter("ardupilot"), *options], pass_fds=[theirs.fileno()])
         ours.recv(16)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from pymavlink import mavutil
 
-from firmware_bridge.flight_log import read_log
-from firmware_bridge.supervisor import State
+from firmware_bridge.logs.flight_log import read_log
+from firmware_bridge.onboard.supervisor import State
 
 pytestmark = pytest.mark.realtime
 

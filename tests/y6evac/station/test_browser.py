@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from firmware_bridge.flight_log import read_log
-from firmware_bridge.messages import AUTOPILOT, Outbox
-from planner.building import BUNDLED
+from firmware_bridge.logs.flight_log import read_log
+from firmware_bridge.mavlink.messages import AUTOPILOT, Outbox
+from planner.maps.building import BUNDLED
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from y6evac.past_flight import open_flight
+from y6evac.reports.past_flight import open_flight
 
 pytestmark = [pytest.mark.ardupilot, pytest.mark.realtime]
 

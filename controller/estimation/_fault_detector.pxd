@@ -1,0 +1,20 @@
+from controller._mixer cimport Mixer
+from controller.estimation._observer cimport Observer
+from controller._records cimport State, Wrench
+
+
+cdef class MotionWatch:
+    cdef Mixer mixer
+    cdef Observer observer
+    cdef double weight, arm, yaw_arm, airborne_s, suspected_s, lopsided_s, resting_s
+    cdef int suspect
+    cdef double thrusts[6]
+    cdef Wrench recent, usual
+    cdef readonly int lost_motor  # 1 to 6, or 0
+    cdef readonly bint lopsided, touched_down
+
+    cdef void reset(self) noexcept nogil
+    cdef void update(self, const State* state, bint descending, double dt) noexcept nogil
+    cdef int _best_explanation(self) noexcept nogil
+    cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil
+    cdef void _give_up(self, int motor) noexcept nogil

@@ -1,0 +1,1 @@
+"""The flight log, and what is learned from one."""

@@ -1,0 +1,1 @@
+"""MAVLink: frames, messages, commands, clocks, transports and signing."""

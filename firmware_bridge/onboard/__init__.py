@@ -1,0 +1,1 @@
+"""The companion computer as a pure core, from bytes and poses in to bytes out."""

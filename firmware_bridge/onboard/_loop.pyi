@@ -1,0 +1,43 @@
+from controller import Tracker
+from firmware_bridge.mavlink._wire import Parser, Recorder, Writer
+from params.profile import Profile
+from params.site import Site
+
+class ControlLoop:
+    keep_alive: bool
+    commanding: bool
+    following: bool
+    sends_attitude: bool
+    sends_motors: bool
+    may_take_motors: bool
+    clock_offset: float
+    def __init__(
+        self,
+        profile: Profile,
+        site: Site,
+        tracker: Tracker,
+        to_autopilot: Writer,
+        to_ground: Writer,
+        recorder: Recorder | None,
+    ) -> None: ...
+    def read_autopilot(self, now: float, data: bytes) -> bytes: ...
+    def read_ground(self, now: float, data: bytes) -> bytes: ...
+    def command(self, now: float) -> None: ...
+    @property
+    def autopilot_parser(self) -> Parser: ...
+    @property
+    def ground_parser(self) -> Parser: ...
+    @property
+    def counts(self) -> list[int]: ...
+    @property
+    def state_time(self) -> float: ...
+    @property
+    def setpoint_time(self) -> float: ...
+    @property
+    def ticks(self) -> int: ...
+    @property
+    def late_ticks(self) -> int: ...
+    @property
+    def refused_setpoints(self) -> int: ...
+    @property
+    def driving_motors(self) -> bool: ...

@@ -1,0 +1,291 @@
+"""The 200 Hz path, from bytes received to bytes to send. It allocates nothing and runs without the GIL.
+
+The supervisor says what the loop may send. The loop's own gates stop it sooner than the supervisor could:
+stale state sends nothing, and a stale setpoint brakes.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t
+from libc.stdlib cimport labs
+from libc.string cimport memset
+
+from controller._algebra cimport (
+    Quat, Vec, add_scaled, clamp, finite, norm, quat, smaller, squared_norm, sub, unit, vec,
+)
+from controller._records cimport Reference, State
+from controller._pipeline cimport Command, Tracker
+from firmware_bridge.mavlink cimport _mavlink as mav
+from firmware_bridge.mavlink._wire cimport Buffer, Frame, Parser, Recorder, Writer, unpack
+
+cdef enum:
+    ATTITUDE, POSITION, IMU, SERVOS, STREAMS
+
+cdef enum:
+    FROM_AUTOPILOT, FROM_GROUND  # the log's channels
+
+cdef double PERIOD_S = 0.005
+cdef double STALE_STATE_S = 0.05
+cdef double LATE_TICK_S = 0.02  # the script drops the motors soon after a gap of this length
+cdef int SAME_BURST_MS = 3  # the four streams leave in one autopilot loop, or in two when it is busy
+cdef double ABSURD_SPEED_MPS = 10, ABSURD_ACCELERATION_MPS2 = 20, ABSURD_DISTANCE_M = 3
+cdef double CLOCK_DRIFT = 5e-4
+
+
+cdef class ControlLoop:
+    cdef Tracker tracker
+    cdef Writer to_autopilot, to_ground
+    cdef Recorder recorder
+    cdef readonly Parser autopilot_parser, ground_parser
+    cdef Buffer other_frames
+    cdef int guide_system, guide_component
+    cdef double guide_delay, setpoint_timeout, pwm_min, pwm_range
+
+    # What the supervisor allows
+    cdef public bint keep_alive, commanding, following, sends_attitude, sends_motors, may_take_motors
+
+    # The newest sample of each stream, stamped in the autopilot's milliseconds
+    cdef State state
+    cdef Vec gyro, specific_force
+    cdef double outputs[6]
+    cdef uint32_t stamps[STREAMS]
+    cdef readonly unsigned long counts[STREAMS]
+    cdef uint32_t observed_ms, commanded_ms
+    cdef bint unobserved, due
+    cdef public double clock_offset  # our clock less the autopilot's, for a message that came without queueing
+
+    cdef double guide_offset, setpoint_arrival
+    cdef uint32_t setpoint_ms
+    cdef readonly double state_time, setpoint_time  # when the last usable one was new, on our clock
+    cdef readonly unsigned long ticks, late_ticks, refused_setpoints
+    cdef readonly bint driving_motors
+    cdef double tick_time
+
+    def __init__(self, profile, site, Tracker tracker, Writer to_autopilot, Writer to_ground, Recorder recorder):
+        self.tracker, self.to_autopilot, self.to_ground, self.recorder = tracker, to_autopilot, to_ground, recorder
+        self.autopilot_parser, self.ground_parser, self.other_frames = Parser(), Parser(), Buffer()
+        self.guide_system, self.guide_component = site.links.guide_id
+        self.guide_delay, self.setpoint_timeout = site.links.guide_delay_s, site.links.setpoint_timeout_s
+        self.pwm_min = profile.rotor.pwm_min_us
+        self.pwm_range = profile.rotor.pwm_max_us - profile.rotor.pwm_min_us
+        self.state_time = self.setpoint_time = self.setpoint_arrival = -INFINITY
+        self.clock_offset = self.guide_offset = INFINITY
+        self.state.attitude.w = 1
+
+    def read_autopilot(self, double now, bytes data not None):
+        """Takes the state streams out of `data`, and returns the other frames."""
+        cdef Frame frame
+        self.autopilot_parser.feed(data, len(data))
+        with nogil:
+            while self.autopilot_parser.next(&frame):
+                if self.recorder is not None:
+                    self.recorder.record(FROM_AUTOPILOT, frame.start, frame.length)
+                if not self._take_state(now, &frame):
+                    self.other_frames.append(frame.start, frame.length)
+        return self.other_frames.take()
+
+    def read_ground(self, double now, bytes data not None):
+        """Takes the setpoints out of `data`, and returns the other frames."""
+        cdef Frame frame
+        self.ground_parser.feed(data, len(data))
+        with nogil:
+            while self.ground_parser.next(&frame):
+                if self.recorder is not None:
+                    self.recorder.record(FROM_GROUND, frame.start, frame.length)
+                if frame.message_id != mav.SET_POSITION_TARGET:
+                    self.other_frames.append(frame.start, frame.length)
+                elif not self._take_setpoint(now, &frame):
+                    self.refused_setpoints += 1
+        return self.other_frames.take()
+
+    def command(self, double now):
+        """Answers the newest state, once. A backlog of states gets one answer."""
+        if self.due:
+            with nogil:
+                self._command(now)
+
+    cdef bint _take_state(self, double now, const Frame* frame) noexcept nogil:
+        cdef mav.AttitudeMessage attitude
+        cdef mav.PositionMessage position
+        cdef mav.ImuMessage imu
+        cdef mav.ServoMessage servos
+        cdef Quat turn
+        cdef Vec first, second
+        cdef int motor
+        if frame.system != mav.VEHICLE_SYSTEM or frame.component != mav.AUTOPILOT_COMPONENT:
+            return False
+        if frame.message_id == mav.ATTITUDE_QUATERNION:
+            unpack(frame, &attitude, sizeof(attitude))
+            turn = quat(attitude.q1, attitude.q2, attitude.q3, attitude.q4)
+            first = vec(attitude.rollspeed, attitude.pitchspeed, attitude.yawspeed)
+            if abs(squared_norm(turn) - 1) < 0.01 and finite(first):
+                if self.unobserved:
+                    self._observe(now)  # part of the last burst was lost
+                self.state.attitude, self.state.rates, self.unobserved = unit(turn), first, True
+                self._stamp(ATTITUDE, attitude.time_boot_ms, frame, 20)
+        elif frame.message_id == mav.LOCAL_POSITION_NED:
+            unpack(frame, &position, sizeof(position))
+            first, second = vec(position.x, position.y, position.z), vec(position.vx, position.vy, position.vz)
+            if finite(first) and finite(second):
+                self.state.position, self.state.velocity = first, second
+                self._stamp(POSITION, position.time_boot_ms, frame, 10)
+        elif frame.message_id == mav.HIGHRES_IMU:
+            unpack(frame, &imu, sizeof(imu))
+            first, second = vec(imu.xgyro, imu.ygyro, imu.zgyro), vec(imu.xacc, imu.yacc, imu.zacc)
+            if finite(first) and finite(second):
+                self.gyro, self.specific_force = first, second
+                self._stamp(IMU, <uint32_t>(imu.time_usec // 1000), frame, 200)
+        elif frame.message_id == mav.SERVO_OUTPUT_RAW:
+            unpack(frame, &servos, sizeof(servos))
+            if servos.port == 0:
+                self.outputs[:] = [
+                    servos.servo1_raw, servos.servo2_raw, servos.servo3_raw,
+                    servos.servo4_raw, servos.servo5_raw, servos.servo6_raw,
+                ]
+                for motor in range(6):
+                    self.outputs[motor] = (self.outputs[motor] - self.pwm_min) / self.pwm_range
+                # Its microseconds wrap after 71 minutes, so it is placed relative to the attitude's stamp.
+                motor = <int32_t>(servos.time_usec - self.stamps[ATTITUDE] * 1000)
+                self._stamp(SERVOS, self.stamps[ATTITUDE] + motor // 1000, frame, 20)
+        else:
+            return False
+        if self.unobserved and self._oldest_stream_ms() <= SAME_BURST_MS:
+            self._observe(now)
+        return True
+
+    cdef void _stamp(self, int stream, uint32_t stamp_ms, const Frame* frame, int thinning) noexcept nogil:
+        self.stamps[stream] = stamp_ms
+        self.counts[stream] += 1
+        if self.counts[stream] % thinning == 0:
+            self.to_ground.append(frame.start, frame.length)
+
+    cdef int _oldest_stream_ms(self) noexcept nogil:
+        cdef int stream, oldest = 0
+        for stream in range(STREAMS):
+            if self.counts[stream] == 0:
+                return 1 << 30
+            oldest = max(oldest, labs(<int32_t>(self.stamps[ATTITUDE] - self.stamps[stream])))
+        return oldest
+
+    cdef void _observe(self, double now) noexcept nogil:
+        cdef uint32_t stamp = self.stamps[ATTITUDE]
+        cdef int elapsed_ms = <int32_t>(stamp - self.observed_ms)
+        cdef State state = self.state
+        self.unobserved = False
+        if self._oldest_stream_ms() > 1000 * STALE_STATE_S or -1000 < elapsed_ms <= 0:
+            return  # incomplete, or repeated
+        self.observed_ms = stamp
+        self.clock_offset = smaller(self.clock_offset, now - stamp * 1e-3)
+        self.state_time = stamp * 1e-3 + self.clock_offset
+        state.position = add_scaled(state.position, state.velocity, <int32_t>(stamp - self.stamps[POSITION]) * 1e-3)
+        self.tracker.observe(&state, self.gyro, self.specific_force, self.outputs, _interval(elapsed_ms))
+        self.due = True
+
+    cdef bint _take_setpoint(self, double now, const Frame* frame) noexcept nogil:
+        cdef mav.PositionTarget target
+        if frame.system != self.guide_system or frame.component != self.guide_component:
+            return False
+        unpack(frame, &target, sizeof(target))
+        cdef bint has_position = not target.type_mask & mav.IGNORE_POSITION
+        cdef Vec position = vec(target.x, target.y, target.z), velocity = vec(target.vx, target.vy, target.vz)
+        cdef Vec acceleration = vec(target.afx, target.afy, target.afz)
+        if target.type_mask & mav.IGNORE_ACCELERATION:
+            acceleration = vec(0, 0, 0)
+        if not (  # each comparison is false for NaN
+            target.coordinate_frame == mav.LOCAL_NED
+            and target.target_system in (0, mav.VEHICLE_SYSTEM)
+            and not target.type_mask & mav.IGNORE_VELOCITY
+            and norm(velocity) < ABSURD_SPEED_MPS
+            and norm(acceleration) < ABSURD_ACCELERATION_MPS2
+            and (not has_position or norm(sub(position, self.state.position)) < (
+                ABSURD_DISTANCE_M if self.commanding else INFINITY
+            ))
+        ):
+            return False
+
+        cdef double offset = now - target.time_boot_ms * 1e-3, silence = now - self.setpoint_arrival
+        if silence > 1 and not self.commanding:
+            self.guide_offset = offset  # a guide that starts anew has a new clock
+        elif <int32_t>(target.time_boot_ms - self.setpoint_ms) <= 0 or offset < self.guide_offset - 1:
+            return False  # repeated, overtaken, or from the future
+        self.guide_offset = smaller(self.guide_offset + CLOCK_DRIFT * smaller(silence, 1), offset)
+        if offset - self.guide_offset > self.setpoint_timeout:
+            return False
+        self.setpoint_ms, self.setpoint_arrival = target.time_boot_ms, now
+        self.setpoint_time = now - (offset - self.guide_offset)
+        # The reference stands at the instant when the last command reaches the motors.
+        cdef double age = self.tick_time + self.tracker.delay_s / 2 - (self.setpoint_time - self.guide_delay)
+        if self.following:
+            self.tracker.shaper.follow(&position if has_position else NULL, velocity, acceleration, age)
+        return True
+
+    cdef void _command(self, double now) noexcept nogil:
+        cdef Command command
+        cdef Vec still = vec(0, 0, 0)
+        self.due = False
+        self.ticks += 1
+        self.late_ticks += now - self.tick_time > LATE_TICK_S
+        self.tick_time = now
+        if now - self.state_time > STALE_STATE_S:
+            return
+        cdef double dt = _interval(<int32_t>(self.observed_ms - self.commanded_ms))
+        self.commanded_ms = self.observed_ms
+        cdef bint was_driving = self.driving_motors
+        self.driving_motors = self.commanding and self.may_take_motors and (
+            self.sends_motors or self.tracker.watch.lost_motor != 0 or self.tracker.watch.lopsided
+        )
+        if self.commanding:
+            if self.following and now - self.setpoint_time > self.setpoint_timeout:
+                self.tracker.shaper.follow(NULL, still, still, 0)
+            self.tracker.command(was_driving, dt, &command)
+            if not finite(vec(command.throttle, squared_norm(command.attitude), _total(command.outputs))):
+                self.state_time = -INFINITY  # silence makes the script land; zero thrust would be a fall
+                return
+            if self.driving_motors:
+                self._send_to_script(mav.MOTOR_GROUP, command.outputs)
+            if self.sends_attitude:
+                self._send_attitude(&command)
+            elif self.ticks % 4 == 0:
+                self._send_reference(&self.tracker.shaper.reference)
+        if self.keep_alive and not self.driving_motors and self.ticks % 4 == 2:
+            self._send_to_script(mav.KEEP_ALIVE_GROUP, NULL)
+
+    cdef void _send_to_script(self, int group, const double* outputs) noexcept nogil:
+        cdef mav.ActuatorTarget message
+        cdef int motor
+        memset(&message, 0, sizeof(message))
+        message.time_usec = 1000ULL * self.observed_ms  # the script judges the age of the state behind the command
+        for motor in range(6 if outputs != NULL else 0):
+            message.controls[motor] = clamp(outputs[motor], 0, 1)
+        message.group_mlx = group
+        message.target_system, message.target_component = mav.VEHICLE_SYSTEM, mav.AUTOPILOT_COMPONENT
+        self.to_autopilot.pack(mav.SET_ACTUATOR_CONTROL_TARGET, &message, sizeof(message))
+
+    cdef void _send_attitude(self, const Command* command) noexcept nogil:
+        cdef mav.AttitudeTarget message
+        memset(&message, 0, sizeof(message))
+        message.time_boot_ms, message.type_mask = self.observed_ms, mav.IGNORE_BODY_RATES
+        message.q[:] = [command.attitude.w, command.attitude.x, command.attitude.y, command.attitude.z]
+        message.thrust = command.throttle
+        message.target_system, message.target_component = mav.VEHICLE_SYSTEM, mav.AUTOPILOT_COMPONENT
+        self.to_autopilot.pack(mav.SET_ATTITUDE_TARGET, &message, sizeof(message))
+
+    cdef void _send_reference(self, const Reference* reference) noexcept nogil:
+        cdef mav.PositionTarget message
+        memset(&message, 0, sizeof(message))
+        message.time_boot_ms, message.coordinate_frame = self.observed_ms, mav.LOCAL_NED
+        message.x, message.y, message.z = reference.position.x, reference.position.y, reference.position.z
+        message.vx, message.vy, message.vz = reference.velocity.x, reference.velocity.y, reference.velocity.z
+        message.afx, message.afy = reference.acceleration.x, reference.acceleration.y
+        message.afz = reference.acceleration.z
+        message.yaw, message.yaw_rate = reference.yaw, reference.yaw_rate
+        message.target_system, message.target_component = mav.VEHICLE_SYSTEM, mav.AUTOPILOT_COMPONENT
+        self.to_autopilot.pack(mav.SET_POSITION_TARGET, &message, sizeof(message))
+
+
+cdef inline double _interval(int elapsed_ms) noexcept nogil:
+    """Stamps are whole milliseconds, so one within a millisecond of the period is the period."""
+    return PERIOD_S if 4 <= elapsed_ms <= 6 else clamp(elapsed_ms * 1e-3, PERIOD_S / 2, 0.1)
+
+
+cdef inline double _total(const double* outputs) noexcept nogil:
+    return outputs[0] + outputs[1] + outputs[2] + outputs[3] + outputs[4] + outputs[5]

@@ -1,0 +1,1 @@
+"""Many flights with one question: campaigns, trials and the tuner."""

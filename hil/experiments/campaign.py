@@ -1,0 +1,187 @@
+"""Many seeded flights over starts, faults, noise, delay and model error. Each depends on its number alone."""
+
+import functools
+import json
+import random
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hil.flight import Setup
+from hil.outcome import Result
+from hil.scenarios.evacuation import Evacuation
+from hil.scenarios.faults import Fault
+from hil.world import World
+from params.errors import BadInput, Refused
+from params.files import Vector, write_text
+from params.site import Output
+from params.workers import Map
+from planner.mdp.table import Table, load_table
+
+FORMAT = 1
+NO_FAULT = "none"
+BATCH = 10  # flights in one task, for which the table travels once
+TASKS_AT_ONCE = 256
+LONGEST_DELAY_MS = 20
+DOORWAY_M = 1.3  # a passage narrower than this counts as one
+NEAR_M = 1.0
+MOTOR_FAULTS = ("motor", "weak")
+MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
+
+
+@dataclass(frozen=True)
+class Plan:
+    setup: Setup
+    kinds: tuple[str, ...]  # of fault, taken in turn
+    levels: tuple[Output, ...]
+    varied: bool = True
+    fixed_world: dict[str, float] = field(default_factory=dict)  # settings that no flight varies
+
+
+@dataclass(frozen=True)
+class Flown:
+    number: int
+    seed: int
+    output: str
+    kind: str
+    fault: str
+    world: dict[str, float]  # where it differs from the site's
+    outcome: str
+    reason: str
+    place: str  # of a crash: "doorway" or "open"
+    end_m: Vector
+    min_clearance_m: float
+    off_route_m: float  # the farthest from the planned route, down to the floor; a refuge counts too
+    tracking_max_m: float
+    touchdown_speed_mps: float
+
+    @property
+    def false_alarm(self) -> bool:
+        return self.kind == NO_FAULT and self.outcome not in ("evacuated", "crashed")
+
+    @property
+    def failed(self) -> bool:
+        if self.kind.startswith(MOTOR_FAULTS) and (
+            self.touchdown_speed_mps >= MOTOR_TOUCHDOWN_MPS or self.tracking_max_m > MOTOR_TRACKING_M
+        ):
+            return True
+        wrong_end = self.kind == "pilot" and self.outcome != "pilot"
+        return self.outcome in ("crashed", "timeout", "unfit") or self.false_alarm or wrong_end
+
+
+def _varied(world: World, kind: str, chance: random.Random) -> dict[str, float]:
+    spread = 0.1 if kind.startswith(MOTOR_FAULTS) else 0.2
+    scales = ("mass_scale", "roll_inertia_scale", "pitch_inertia_scale", "yaw_inertia_scale")
+    changes = {name: round(chance.uniform(1 - spread, 1 + spread), 3) for name in scales}
+    changes["autopilot_delay_s"] = chance.randint(1, LONGEST_DELAY_MS) / 1000
+    noise = chance.uniform(0.5, 1.5)
+    return changes | {
+        name: round(noise * getattr(world, name), 5) for name in ("pose_noise_m", "gyro_noise", "accelerometer_noise")
+    }
+
+
+def fly(plan: Plan, table: Table, number: int) -> Flown:
+    seed = (plan.setup.seed * 1_000_003 + number) % 2**32
+    chance = random.Random(f"campaign {seed}")
+    kind, level = plan.kinds[number % len(plan.kinds)], plan.levels[number // len(plan.kinds) % len(plan.levels)]
+    changes = (_varied(plan.setup.world, kind, chance) if plan.varied else {}) | plan.fixed_world
+    site, world = plan.setup.site.model_copy(update={"output": level}), plan.setup.world.model_copy(update=changes)
+    setup = replace(plan.setup, site=site, world=world, seed=seed)
+    rehearsal = Evacuation(table, setup)
+    fault = Fault(kind, round(chance.uniform(0, rehearsal.guide.prepare(rehearsal.start_m)), 2))
+    about = number, seed, level, kind, "" if kind == NO_FAULT else str(fault), changes
+    try:
+        result = Evacuation(table, replace(setup, faults=() if kind == NO_FAULT else (fault,))).flight().run()
+    except Refused as refusal:
+        return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0, 0)
+    end_m = result.truth[-1].position_m
+    place = (
+        ""
+        if result.outcome != "crashed"
+        else "doorway"
+        if result.collisions and _is_narrow(rehearsal, end_m)
+        else "open"
+    )
+    reason = result.reason if not result.collisions else f"{result.reason}, while {result.transitions[-1].state.label}"
+    figures = (
+        result.min_clearance_m or 0,
+        _off_route_m(rehearsal, result),
+        result.tracking_max_m,
+        result.touchdown_speed_mps,
+    )
+    return Flown(*about, result.outcome, reason, place, end_m, *figures)
+
+
+def _off_route_m(rehearsal: Evacuation, result: Result) -> float:
+    route = KDTree(rehearsal.guide.route_ahead()[:, :2])  # its points are 0.1 m apart, so this reads up to 5 cm high
+    return float(route.query([row.position_m[:2] for row in result.truth])[0].max())
+
+
+def _is_narrow(rehearsal: Evacuation, at_m: Vector) -> bool:
+    """Whether the planned route itself, near this point, squeezes between walls."""
+    route_m = rehearsal.guide.route_ahead()
+    near_m = route_m[np.linalg.norm(route_m[:, :2] - at_m[:2], axis=1) < NEAR_M]
+    spare_m = DOORWAY_M / 2 - rehearsal.setup.profile.radius_m
+    return any(rehearsal.space.gap_m(*point) < spare_m for point in near_m.tolist())
+
+
+@functools.lru_cache(1)
+def _table_from(content: bytes) -> Table:
+    with tempfile.NamedTemporaryFile() as file:  # a worker may share no disk with its caller
+        file.write(content)
+        file.flush()
+        return load_table(file.name)
+
+
+def _fly_batch(plan: Plan, table_content: bytes, numbers: list[int]) -> list[Flown]:
+    return [fly(plan, _table_from(table_content), number) for number in numbers]
+
+
+class Ledger:
+    """The flights done so far, one JSON line each after a heading, so that an interrupted campaign resumes."""
+
+    def __init__(self, path: Path, identity: str) -> None:
+        self._path = path
+        heading = json.dumps({"format": FORMAT, "campaign": identity})
+        lines = path.read_text(errors="replace").split("\n")[:-1] if path.exists() else [heading]  # less a torn line
+        if lines[:1] != [heading]:
+            raise BadInput(f"{path.parent} holds a campaign with other settings: give another --out")
+        try:
+            self.flights = {each.number: each for each in (Flown(**json.loads(line)) for line in lines[1:])}
+        except (ValueError, TypeError) as error:
+            raise BadInput(f"{path}: damaged; remove it to begin again") from error
+        write_text(path, "".join(f"{line}\n" for line in lines))
+
+    def add(self, flights: list[Flown]) -> None:
+        with self._path.open("a") as file:
+            file.writelines(json.dumps(asdict(each)) + "\n" for each in flights)
+        self.flights |= {each.number: each for each in flights}
+
+
+def _chunks(items: Iterator[object], size: int) -> Iterator[list[object]]:
+    return iter(lambda: list(islice(items, size)), [])
+
+
+def run_campaign(
+    plan: Plan,
+    table_content: bytes,
+    count: int,
+    ledger: Ledger,
+    pool_map: Map = map,
+    progress: Callable[[float], None] = lambda _: None,
+) -> list[Flown]:
+    """Flies those of the first `count` flights that the ledger lacks, and returns all of them."""
+    missing = [number for number in range(count) if number not in ledger.flights]
+    done = count - len(missing)
+    batches = _chunks(iter(missing), BATCH if plan.setup.autopilot == "builtin" else 1)
+    for tasks in _chunks(batches, TASKS_AT_ONCE):
+        for flights in pool_map(functools.partial(_fly_batch, plan, table_content), tasks):
+            ledger.add(flights)
+            done += len(flights)
+            progress(done / count)
+    return [ledger.flights[number] for number in range(count)]

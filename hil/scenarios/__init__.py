@@ -1,0 +1,1 @@
+"""What happens during a simulated flight: faults, followers and fire."""

@@ -1,0 +1,1 @@
+"""Simulated sensors, which read the plant's truth."""

@@ -1,0 +1,1 @@
+"""The simulated Y6, and what it can touch."""

@@ -1,9 +1,0 @@
-from planner._clearance import Clearance
-from planner.raster import Floats
-
-PASSAGE_M: float
-
-class Refuges:
-    def __init__(
-        self, walls: list[Clearance], discs: Floats, stairs: Floats, heights: Floats, radius: float
-    ) -> None: ...

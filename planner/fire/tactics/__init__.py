@@ -1,0 +1,1 @@
+"""Brigade policies, and how they are learned and judged."""

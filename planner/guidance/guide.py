@@ -1,0 +1,279 @@
+"""The guide: turns a Q-table into smooth setpoints, and finds another way when the building changes."""
+
+import math
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from params.errors import BadInput, Refused
+from params.files import Vector
+from params.guidance import GUIDE_PERIOD_S, Guidance, GuideStatus
+from params.profile import Profile
+from params.site import Site
+from planner.guidance._smooth import SPACING_M
+from planner.guidance.course import LEAST_SPARE_M, Course, Start, Surveyor
+from planner.maps.building import FLOOR_TOLERANCE_M, Exit
+from planner.maps.raster import Floats, rectangle
+from planner.mdp.repair import Router
+from planner.mdp.table import TAKE_OFF_MARGIN_M, Table
+
+STILL: Vector = (0.0, 0.0, 0.0)
+HEADROOM_M = 0.15
+STATE_AGE_S = 0.025
+ON_THE_SPOT_M = 0.12
+STRAYED_M = 0.55  # from the reference; beyond it the route is planned again from where the vehicle is
+SETTLED_MPS = 0.25
+SETTLE_S = 2.0  # the longest wait for a vehicle to come to rest
+SHORT_OF_BLOCK_M = 0.4
+MAX_WAIT_S = 30.0  # for followers, who may have left by themselves; the battery will not wait
+WAITING_PLACE_M = 8.0  # how far it flies on to wait clear of a door or stair
+HORIZON_M = 100.0  # in flight a course is laid this far, and laid again half way
+URGENT_BACKUPS = 600_000  # in one step, while the route ahead is in doubt
+BACKGROUND_BACKUPS = 200_000
+# For velocity alone: the gain on the position error, its cap, and how late the vehicle follows a velocity.
+RETURN_GAIN = 1.5
+RETURN_MPS = 0.4
+LAG_S = {"motors": 0.12, "attitude": 0.12, "velocity": 0.3}
+
+
+class Block(NamedTuple):
+    key: Hashable  # as given, or the name of what was closed
+    floor: int
+    outline_m: Floats  # [corner, xy]; one point for an exit
+    seconds_per_m: float  # infinite unless it is only a risk
+
+
+class TableGuide:
+    """Implements `params.guidance.Guide`. It never changes the table, which many guides may share."""
+
+    def __init__(self, table: Table, profile: Profile, site: Site, *, velocity_only: bool = False) -> None:
+        self.table, self.profile, self.site, self.velocity_only = table, profile, site, velocity_only
+        self.router = Router(table)
+        self.reason = ""  # why no route is left
+        self._surveyor = Surveyor(self.router, profile, site)
+        self._course: Course | None = None
+        self._reset()
+
+    def _reset(self) -> None:
+        self._time_s = -math.inf
+        self._ending: GuideStatus | None = None
+        self._adrift = True  # the reference is not attached to the vehicle
+        self._in_doubt = False  # the building has changed since the course was laid
+        self._repairing = self._behind = self._led_out = False
+        self._waited_s = self._settling_s = 0.0
+        self._safe_point = math.inf  # as far as the track may still be flown
+        self._stop_point: float | None = None  # where it is pausing
+
+    def prepare(self, start_m: Vector) -> float:
+        building, radius_m, (x, y, _) = self.table.building, self.profile.radius_m, start_m
+        if self.table.options.radius_m < radius_m:
+            raise Refused(f"the table was made for a radius of {self.table.options.radius_m:g} m, not {radius_m:g} m")
+        if self.site.leading.height_m + self.profile.height_m + HEADROOM_M > building.door_height_m:
+            raise Refused(
+                f"at the site's height_m the vehicle does not pass under doors of {building.door_height_m:g} m"
+            )
+        self._reset()
+        self.router.repair()
+        floor = building.floor_at(start_m)
+        room_m = self.router.grid.walls[floor].at(x, y, radius_m + TAKE_OFF_MARGIN_M)
+        self.router.route(x, y, floor)
+        if room_m < radius_m + TAKE_OFF_MARGIN_M:
+            needed = f"a take-off needs {radius_m + TAKE_OFF_MARGIN_M:.2f} m"
+            raise Refused(f"the start at {x:.2f},{y:.2f} is {room_m:.2f} m from a wall, and {needed}")
+        surface_m = float(building.surface_m(np.array([(x, y)]), floor)[0])
+        if surface_m != building.floors[floor].height_m:
+            raise Refused(f"the start at {x:.2f},{y:.2f} is on a stair, where the vehicle cannot stand")
+        if abs(start_m[2] - surface_m) > FLOOR_TOLERANCE_M:
+            raise Refused(f"the vehicle rests at a height of {start_m[2]:.2f} m, and the floor is at {surface_m:g} m")
+        self._course = self._surveyor.to_exit(Start.at((x, y, surface_m + self.site.leading.height_m), floor))
+        return self._course.track.seconds
+
+    def step(self, time_s: float, position_m: Vector, velocity_mps: Vector, following: bool) -> Guidance:
+        if self._course is None:
+            raise RuntimeError("prepare must come before step")
+        seconds, self._time_s = min(max(time_s - self._time_s, 0.0), 4 * GUIDE_PERIOD_S), time_s
+        (x, y, z), (vx, vy, vz) = position_m, velocity_mps
+        x, y, z = x + vx * STATE_AGE_S, y + vy * STATE_AGE_S, z + vz * STATE_AGE_S
+        if not following or not math.isfinite(x + y + z):
+            self._adrift, self._settling_s = True, 0.0
+            if self._repairing:
+                self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
+            return Guidance(self._ending or GuideStatus.WAITING, STILL, refuge_m=self._refuge_when_halted((x, y, z)))
+        if self._adrift:
+            if self._ending or not self._attach(seconds, (x, y, z), math.hypot(vx, vy, vz)):
+                return Guidance(self._ending or GuideStatus.WAITING, STILL)
+        elif self._in_doubt or (
+            self._course.beyond_m is not None and self._course.track.progress * SPACING_M > HORIZON_M / 2
+        ):
+            self._in_doubt = True
+            self._reconsider()
+        elif self._repairing:
+            self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
+
+        course, track = self._course, self._course.track
+        self._led_out |= course.exit_point <= track.progress
+        pausing = self._in_doubt or self._waits_for_followers(seconds)
+        self._aim(pausing)
+        position, velocity, acceleration = track.advance(seconds, x, y, z)
+        if track.error_m > STRAYED_M and not self._ending:
+            self._adrift, self._settling_s = True, 0.0
+        elif track.at_rest and not pausing and not self._ending:
+            self._settling_s += seconds
+            if self._settling_s > SETTLE_S or (track.error_m < ON_THE_SPOT_M and math.hypot(vx, vy) < 0.1):
+                self._ending = GuideStatus.ARRIVED if self._led_out else GuideStatus.NO_ROUTE
+        leading = not pausing and (self._led_out or course.exit is not None)
+        status = self._ending or (GuideStatus.LEADING if leading else GuideStatus.WAITING)
+        if self.velocity_only:
+            return Guidance(status, self._steer(position, velocity, acceleration, (x, y, z)), refuge_m=track.refuge_m())
+        return Guidance(status, velocity, position, acceleration, track.refuge_m())
+
+    def _refuge_when_halted(self, vehicle: Vector) -> Vector | None:
+        """For a landing that the battery or the operator asks for. A guide that has ended is already at its refuge."""
+        assert self._course
+        if self._ending or not self._course.track.progress or not math.isfinite(sum(vehicle)):
+            return None
+        return self._course.track.refuge_from_m(*vehicle[:2], self.table.building.floor_at(vehicle))
+
+    def _steer(self, position: Vector, velocity: Vector, acceleration: Vector, vehicle: Vector) -> Vector:
+        gain = min(RETURN_GAIN, RETURN_MPS / (math.dist(position, vehicle) + 1e-9))
+        lag_s = LAG_S[self.site.output]
+        return (
+            velocity[0] + lag_s * acceleration[0] + gain * (position[0] - vehicle[0]),
+            velocity[1] + lag_s * acceleration[1] + gain * (position[1] - vehicle[1]),
+            velocity[2] + lag_s * acceleration[2] + gain * (position[2] - vehicle[2]),
+        )
+
+    def _attach(self, seconds: float, vehicle: Vector, speed_mps: float) -> bool:
+        """Once the vehicle is at rest, starts the reference from rest where it is. Returns whether it has."""
+        assert self._course
+        self._settling_s += seconds
+        if speed_mps > SETTLED_MPS and self._settling_s < SETTLE_S:
+            return False
+        track = self._course.track
+        if self._in_doubt or track.progress > 0 or math.dist(track.points_m[0], vehicle) > ON_THE_SPOT_M:
+            start = Start.at(vehicle, self.table.building.floor_at(vehicle))
+            if not self.router.repair(URGENT_BACKUPS, start.place):
+                return False
+            self._lay_course(start)
+        self._adrift, self._settling_s = False, 0.0
+        return True
+
+    def _reconsider(self) -> None:
+        """Repairs a slice of the table, and as soon as it can, joins a new course onto the one being flown."""
+        assert self._course
+        course, track = self._course, self._course.track
+        if track.speed < 0.005:
+            first = last = round(track.progress)
+        else:
+            first, last = max(int(track.progress) - 2, 0), track.easy_stop
+        if course.exit and course.exit_point <= last and self._safe_point == math.inf and self._is_open(course.exit):
+            self._in_doubt = False  # as good as out, and nothing in the way
+            return
+        safe = max(first, int(min(last, self._safe_point)))
+        start = Start(track.points_m[first : safe + 1].copy(), track.floors[first : safe + 1].astype(float))
+        if first == last:
+            start.points_m[0] = track.advance(0, *track.points_m[first])[0]
+        if not self.router.repair(URGENT_BACKUPS, start.place) or safe < last:  # too near to turn: stop first
+            return
+        new = self._lay_course(start).track
+        if first < last:
+            new.progress, new.speed, new.acceleration = track.progress - first, track.speed, track.acceleration
+
+    def _lay_course(self, start: Start) -> Course:
+        assert self._course
+        trail_m = self._course.track.points_m[: int(self._course.track.progress) + 1, :2]
+        if self._led_out:
+            self._course = self._surveyor.to_landing(start, trail_m)
+        else:
+            try:
+                self._course, self.reason = self._surveyor.to_exit(start, trail_m, HORIZON_M), ""
+            except Refused as refusal:
+                self._course, self.reason = self._surveyor.to_landing(start, trail_m), str(refusal)
+        self._in_doubt, self._safe_point, self._stop_point, self._settling_s = False, math.inf, None, 0.0
+        return self._course
+
+    def _is_open(self, way_out: Exit) -> bool:
+        return way_out.name not in self.router.closed_exits
+
+    def _waits_for_followers(self, seconds: float) -> bool:
+        assert self._course
+        if not self._behind or self._led_out or self._course.exit is None:
+            return False
+        self._waited_s += seconds
+        return self._waited_s < MAX_WAIT_S
+
+    def _aim(self, pausing: bool) -> None:
+        assert self._course
+        track = self._course.track
+        if not pausing:
+            self._stop_point = None
+        elif self._stop_point is None:
+            self._stop_point = stop = track.easy_stop
+            if not self._in_doubt:  # followers may take a while, so wait where they can get by
+                self._stop_point = track.first_out_of_the_way(stop, stop + round(WAITING_PLACE_M / SPACING_M))
+        end = len(track.floors) - 1 if self._stop_point is None else self._stop_point
+        track.goal = min(end, self._safe_point)
+
+    def _changed(self) -> None:
+        self._repairing = True
+        if self._course is None or self._ending:
+            return
+        self._in_doubt, self._stop_point = True, None
+        obstructed = self._course.track.first_obstructed(self.router.grid.walls, LEAST_SPARE_M + 0.02)
+        self._safe_point = math.inf if obstructed is None else obstructed - SHORT_OF_BLOCK_M / SPACING_M
+
+    def block(self, key: Hashable, x0: float, y0: float, x1: float, y1: float, z: float | None = None) -> None:
+        """Closes a rectangle, on the floor at height `z`. Without `z` it is the floor that the vehicle is on."""
+        building, outline_m = self.table.building, rectangle(x0, y0, x1, y1)
+        if z is None and self._course:
+            floor = int(self._course.track.floors[int(self._course.track.progress)])
+        else:
+            floor = building.floor_at((x0, y0) if z is None else ((x0 + x1) / 2, (y0 + y1) / 2, z))
+        self.router.mark(key, floor, outline_m)
+        self._changed()
+
+    def close(self, name: str) -> None:
+        """Closes an exit, door, room or stair. Raises BadInput for a name that the building lacks."""
+        self.router.close(name)
+        self._changed()
+
+    def risk(self, key: Hashable, floor: int, outline_m: Floats, seconds_per_m: float) -> None:
+        """Makes each metre flown inside an outline count as so many more seconds. Risks that overlap add up."""
+        if not 0 <= floor < len(self.table.building.floors):
+            raise BadInput(f"the building has no floor {floor}")
+        self.router.mark(key, floor, np.asarray(outline_m, float), seconds_per_m)
+        self._changed()
+
+    def clear(self, key_or_name: Hashable) -> bool:
+        """Undoes `block`, `close` or `risk`. Returns whether there was anything to undo."""
+        if cleared := self.router.clear(key_or_name):
+            self._changed()
+        return cleared
+
+    def followers_behind(self, behind: bool) -> None:
+        self._behind = behind
+        if not behind:
+            self._waited_s = 0.0
+
+    @property
+    def blocks(self) -> list[Block]:
+        closed = [each for each in self.table.building.exits if not self._is_open(each)]
+        return [
+            *(Block(key, *zones[0]) for key, zones in self.router.zones.items()),
+            *(Block(each.name, each.floor, np.array([each.position_m[:2]]), math.inf) for each in closed),
+        ]
+
+    @property
+    def exit(self) -> Exit | None:
+        """The exit that it is leading to."""
+        return self._course.exit if self._course else None
+
+    def route_ahead(self) -> Floats:
+        """Rows of x, y and z, about 0.1 m apart, from the reference to the place to land."""
+        if self._course is None:
+            return np.empty((0, 3))
+        track, beyond_m = self._course.track, self._course.beyond_m
+        if self._safe_point < math.inf:
+            return track.points_m[int(track.progress) : max(int(self._safe_point), 0) + 1].copy()
+        return np.vstack([track.points_m[int(track.progress) :], *([] if beyond_m is None else [beyond_m])])

@@ -1,0 +1,1 @@
+"""Floor plans as people have them, and the building that they make."""

@@ -1,0 +1,99 @@
+"""Options that set up a simulated flight, and what happens during it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from params.errors import BadInput
+from y6evac.commands.common import open_profile, parse_numbers, parse_point, progress
+from y6evac.commands.options.building import BLOCK_FORM, open_building, parse_block, tell_notes
+
+if TYPE_CHECKING:
+    from hil.flight import Setup
+    from planner.guidance.scenario import Event
+    from planner.maps.building import Building
+    from planner.mdp.table import Table
+
+TableOption = Annotated[Path | None, typer.Option("--table", help="A table saved by train. Default: train one now.")]
+AutopilotOption = Annotated[
+    str, typer.Option(metavar="builtin|ardupilot|PATH", help="The built-in autopilot, or real ArduCopter SITL.")
+]
+WorldOption = Annotated[
+    list[str] | None, typer.Option("--world", metavar="NAME=VALUE", help="Change the simulated world. May be repeated.")
+]
+BlockAtOption = Annotated[
+    list[str] | None,
+    typer.Option("--block", metavar=f"{BLOCK_FORM}@SECONDS", help="Block a rectangle in flight. May be repeated."),
+]
+CloseAtOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--close", metavar="NAME@SECONDS", help="Close an exit, door, room or stair in flight. May be repeated."
+    ),
+]
+FireOption = Annotated[
+    list[str] | None,
+    typer.Option("--fire", metavar="X,Y[,Z][@SECONDS]", help="Set a room alight, before the start or in flight."),
+]
+FireCycleOption = Annotated[float, typer.Option(metavar="SECONDS", help="How long a cycle of the fire model lasts.")]
+
+
+def make_setup(
+    profile: Path | None, site: Path | None, output: str | None, autopilot: str, world: list[str] | None
+) -> "Setup":
+    from hil.autopilots.sitl import find_arducopter
+    from hil.flight import Setup
+    from hil.world import World, parse_world
+    from params.site import load_site
+
+    if autopilot != "builtin":
+        find_arducopter(autopilot)
+    loaded = load_site(site)
+    loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
+    return Setup(open_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
+
+
+def open_table(
+    setup: "Setup",
+    table: Path | None,
+    building: Path | None,
+    exits: list[str] | None,
+    resolution: float | None,
+    layers: list[str] | None,
+) -> "Table":
+    """The stored table, checked against the building if one is given; or else a new one."""
+    from planner.mdp.table import load_table
+    from planner.mdp.train import train
+
+    if table is None:
+        loaded = open_building(building, exits, resolution, layers)
+        with progress("Training") as report:
+            trained = train(loaded, setup.profile, setup.site, progress=report)
+        tell_notes(trained)
+        return trained
+    if exits:
+        raise BadInput("a table already holds its exits: give either --table or --exit")
+    stored = load_table(table)
+    if building:
+        stored.check_building(open_building(building, None, resolution, layers))
+    return stored
+
+
+def parse_events(blocks: list[str] | None, closures: list[str] | None, building: "Building") -> "list[Event]":
+    """The events of BlockAtOption and CloseAtOption."""
+    from hil.scenarios.faults import split_time
+    from planner.guidance.scenario import Event
+
+    blocked = (split_time(text, BLOCK_FORM) for text in blocks or ())
+    closed = (split_time(text, "NAME") for text in closures or ())
+    return [
+        *(Event(at_s, parse_block(what)) for what, at_s in blocked),
+        *(Event(at_s, building.named(what).name) for what, at_s in closed),
+    ]
+
+
+def parse_fire(text: str) -> tuple[tuple[float, ...], float]:
+    """The point and the seconds of a FireOption."""
+    point, timed, when = text.partition("@")
+    return parse_point(point), parse_numbers(when, "SECONDS", 1)[0] if timed else 0
