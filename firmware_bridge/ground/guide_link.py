@@ -5,6 +5,7 @@ import struct
 
 from firmware_bridge.frames import to_building, to_ned
 from firmware_bridge.ground.map_sync import Briefing, MapGuide
+from firmware_bridge.mavlink._clock import ClockOffset
 from firmware_bridge.mavlink.autopilot_status import battery_of
 from firmware_bridge.mavlink.messages import (
     AUTOPILOT,
@@ -27,7 +28,6 @@ from params.site import Site
 STALE_POSITION_S = 0.2
 MOVED_M = 0.1  # on the ground, from the start that the route was planned for
 TAKE_OFF_AND_LANDING_S = 20.0
-CLOCK_DRIFT = 5e-4
 
 _POSITION = struct.Struct("<I6f")  # LOCAL_POSITION_NED
 _SETPOINT = struct.Struct("<I11fHBBB")  # SET_POSITION_TARGET_LOCAL_NED
@@ -49,7 +49,7 @@ class GuideLink:
         self.briefing = Briefing(inner, self.outbox) if isinstance(inner, MapGuide) else None
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
-        self._position_s, self._clock_offset = -math.inf, math.inf
+        self._position_s, self._clock = -math.inf, ClockOffset()
         self._spare_s = math.inf
         self._planned_from: Vector | None = None
         self._planned_edits = 0
@@ -105,12 +105,12 @@ class GuideLink:
 
     def _hear_position(self, now_s: float, frame: bytes) -> None:
         stamp_ms, *numbers = _POSITION.unpack(frame[10 : 10 + frame[1]].ljust(_POSITION.size, b"\0")[: _POSITION.size])
-        offset = now_s - stamp_ms / 1000
-        if self.state in ON_GROUND and offset > self._clock_offset + 1:
-            self._clock_offset = offset  # the autopilot has rebooted
-        self._clock_offset = min(self._clock_offset + CLOCK_DRIFT * GUIDE_PERIOD_S, offset)
+        stamp_s = stamp_ms / 1000
+        if self.state in ON_GROUND and self._clock.late_s(now_s, stamp_s) > 1:
+            self._clock.reset()  # the autopilot has rebooted
+        self._clock.update(now_s, stamp_s, GUIDE_PERIOD_S)
         # By its own stamp, so that a steady stream that runs late is stale.
-        if (sent_s := stamp_ms / 1000 + self._clock_offset) > self._position_s and math.isfinite(sum(numbers)):
+        if (sent_s := self._clock.local_s(stamp_s)) > self._position_s and math.isfinite(sum(numbers)):
             self._position, self._velocity, self._position_s = to_building(numbers), to_building(numbers[3:]), sent_s
 
     def _lead(self, now_s: float) -> None:

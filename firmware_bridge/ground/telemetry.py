@@ -15,6 +15,7 @@ from firmware_bridge.frames import attitude_to_building, euler_angles, to_buildi
 from firmware_bridge.ground.map_sync import EDIT_MAP, Edit, Floats, Mark, Progress, TopicJoiner, marks_of, points_of
 from firmware_bridge.logs._log_index import index_records
 from firmware_bridge.logs.flight_log import Channel, StoredLog
+from firmware_bridge.mavlink._clock import ClockOffset
 from firmware_bridge.mavlink.autopilot_status import AutopilotStatus
 from firmware_bridge.mavlink.messages import (
     AUTOPILOT,
@@ -36,7 +37,6 @@ from params.site import MAX_COORDINATE_M, Site
 NUMBERS = ("POSE_AGE", "TRACK_ERR", "LINK_HZ", "LINK_MS", "LATE_TICKS", "REFUSED")
 LIVE_SAMPLES = 1000  # of each kind; a log keeps them all
 TRAIL_STEP_M, TRAIL_SAMPLES = 0.15, 50_000
-CLOCK_DRIFT = 1e-3
 # A log holds these at 200 Hz. Every so many are read, which gives the rates that the ground gets.
 _THINNING = {
     mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED: 10,
@@ -140,7 +140,7 @@ class Telemetry:
         self._sources = {AUTOPILOT: "autopilot", COMPANION: "companion", guide: "guide", station: "station"}
         self._parser, self._status, self._topics = Parser(), AutopilotStatus(), TopicJoiner()
         self._texts: defaultdict[Address, TextJoiner] = defaultdict(TextJoiner)
-        self._stamp_s, self._clock_offset_s = 0.0, math.inf
+        self._stamp_s, self._clock = 0.0, ClockOffset()
         self._commands: dict[int, Message] = {}
         self.readers: dict[tuple[int, Address], Callable[[float, Message], None]] = {
             (mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED, AUTOPILOT): self._position,
@@ -195,10 +195,10 @@ class Telemetry:
             return
         stamp_s = message.time_boot_ms / 1000
         if stamp_s < self._stamp_s - 1:
-            self._clock_offset_s = math.inf  # the autopilot has rebooted
-        drift_s = CLOCK_DRIFT * abs(stamp_s - self._stamp_s)
-        self._stamp_s, self._clock_offset_s = stamp_s, min(self._clock_offset_s + drift_s, now_s - stamp_s)
-        self.fixes.add(now_s, Fix(position_m, speed_mps, now_s - stamp_s - self._clock_offset_s))
+            self._clock.reset()  # the autopilot has rebooted
+        self._clock.update(now_s, stamp_s, abs(stamp_s - self._stamp_s))
+        self._stamp_s = stamp_s
+        self.fixes.add(now_s, Fix(position_m, speed_mps, self._clock.late_s(now_s, stamp_s)))
         if not self.trail.values or math.dist(self.trail.values[-1], position_m) > TRAIL_STEP_M:
             self.trail.add(now_s, position_m)
 

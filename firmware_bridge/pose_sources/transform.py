@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from firmware_bridge.mavlink._clock import ClockOffset
 from firmware_bridge.pose_sources.source import PoseSource, Reading
 from params.files import Vector
 from params.pose import Pose
@@ -10,7 +11,6 @@ from params.site import DIRECTIONS, UNITS_M
 
 Quaternion = tuple[float, float, float, float]
 
-CLOCK_DRIFT = 5e-4  # the most that two crystals disagree
 RESTART_S = 1.0  # a clock that steps back further has been restarted
 
 
@@ -39,24 +39,23 @@ def from_euler(roll: float, pitch: float, yaw: float) -> Quaternion:
 
 
 class CaptureClock:
-    """Maps a sender's timestamps to ours by its quickest message, so that one held up on the way is seen to be old."""
+    """A pose source's timestamps on our clock. It counts how often the source's clock has started again."""
 
     def __init__(self) -> None:
         self.restarts = 0
         self._stamp_s = -math.inf
-        self._offset_s = math.inf
+        self._clock = ClockOffset()
 
     def local_time(self, stamp_s: float, now_s: float) -> float | None:
         """None for a stamp that is repeated or out of order."""
         if stamp_s < self._stamp_s - RESTART_S:
             self.restarts += 1
-            self._offset_s = math.inf
+            self._clock.reset()
         elif stamp_s <= self._stamp_s:
             return None
-        else:
-            self._offset_s += CLOCK_DRIFT * (stamp_s - self._stamp_s)
-        self._stamp_s, self._offset_s = stamp_s, min(self._offset_s, now_s - stamp_s)
-        return stamp_s + self._offset_s
+        self._clock.update(now_s, stamp_s, stamp_s - self._stamp_s)
+        self._stamp_s = stamp_s
+        return self._clock.local_s(stamp_s)
 
 
 class Transform:
