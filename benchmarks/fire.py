@@ -12,8 +12,8 @@ from planner.fire._brigades import Policy
 from planner.fire.rescue_xml import read_scenario, read_town
 from planner.fire.sample import sample_scenario, sample_town
 from planner.fire.tactics._paper import Handcrafted
+from planner.fire.tactics.evaluation import Task
 from planner.fire.tactics.experiment import LEARNERS
-from planner.fire.tactics.judging import Task
 from planner.fire.tactics.tuning import BUDGETS, tune
 from planner.fire.town import Rules, Scenario, Town
 from planner.fire.world import CYCLES
@@ -38,7 +38,7 @@ def _measure(name: str, town: Town, scenario: Scenario) -> Result:
     return result | {
         "ours": cycles_a_second(Policy),
         "with_brigades": cycles_a_second(Handcrafted),
-        "rays_for_a_new_seed_ms": 1000 * best_seconds(lambda: world.fabric.draw(1)),
+        "rays_for_a_new_seed_ms": 1000 * best_seconds(lambda: world.thermal.realise(1)),
     }
 
 

@@ -24,7 +24,7 @@ class Guidance(NamedTuple):
     acceleration_mps2: Vector | None = None
     # Where to land if this setpoint is the last: at flight height, in a clear straight line from where the
     # vehicle would stop. None where that stopping place blocks no door or stair.
-    refuge_m: Vector | None = None
+    landing_spot_m: Vector | None = None
 
 
 class Guide(Protocol):

@@ -115,7 +115,7 @@ class Grid(Cells):
         self.cost = np.full(math.prod(self.shape), np.inf, np.float32)
         self.step_s = min(self.lengths_m) / max(options.pace_mps, options.stair_pace_mps)
         for floor in range(len(building.floors)):
-            self._survey(floor, self.tiling.everything)
+            self._update_cells(floor, self.tiling.everything)
         self._join_layers(self.tiling.everything)
 
     def _walkable(self, floor: int) -> Raster:
@@ -178,18 +178,18 @@ class Grid(Cells):
             mask = (self.tiling.covered if touching else self.tiling.inside)(outline, (rows, columns))
             yield _relative((rows, columns), window), mask
 
-    def _survey(self, floor: int, window: Window) -> None:
+    def _update_cells(self, floor: int, window: Window) -> None:
         options = self.options
         halo = self.widened(window, 1)  # a move needs both of its ends
         allowed, inner = self._allowed(floor, halo), _relative(window, halo)
         base = self._base_cost(floor, window)
         # Without slip nothing can go wrong near a wall, and the route is simply the shortest. On coarse cells it is
         # left to the guide's smoothing to keep away, since a whole cell's detour is far more than it takes.
-        wariness = min(1, options.slip / 0.1) if options.cell_m <= WALL_RISK_M else 0
-        risk = np.float32(WALL_RISK * wariness / options.pace_mps / WALL_RISK_M**2)
+        wall_weight = min(1, options.slip / 0.1) if options.cell_m <= WALL_RISK_M else 0
+        risk = np.float32(WALL_RISK * wall_weight / options.pace_mps / WALL_RISK_M**2)
         reach_m = options.radius_m + WALL_RISK_M
         for layer, walls in self._layer_walls(floor):
-            room, moves = walls.survey(
+            room, moves = walls.sample_cells(
                 self.tiling, halo, allowed, options.radius_m, options.gap_m, reach_m, options.moves - 2
             )
             cost = base + risk * np.square(np.maximum(np.float32(reach_m) - room[inner], 0))
@@ -201,14 +201,14 @@ class Grid(Cells):
         for stair in self.building.stairs_on(floor):
             for part, inside in self._within(stair.outline_m, window):
                 cost[part][inside] = 1 / self.options.stair_pace_mps
-        for zone in (*self._doubtful_doors, *self.zones):
+        for zone in (*self._uncertain_doors, *self.zones):
             if zone.floor == floor and zone.seconds_per_m < math.inf:
                 for part, inside in self._within(zone.outline_m, window, touching=True):
                     cost[part][inside] += zone.seconds_per_m
         return cost
 
     @cached_property
-    def _doubtful_doors(self) -> list[Zone]:
+    def _uncertain_doors(self) -> list[Zone]:
         """Each door that may be closed, with the expected wait spread over its depth in cells."""
         zones = []
         for door in self.building.doors:
@@ -255,7 +255,7 @@ class Grid(Cells):
             self.walls[changed.floor].update(rows.start, self._with_blocks(changed.floor, rows).free)
         felt_m = max(self.options.radius_m + WALL_RISK_M, self.options.gap_m) + 1.5 * pixels.size_m
         window = self.widened(self.tiling.window(changed.outline_m, felt_m), 2)
-        self._survey(changed.floor, window)
+        self._update_cells(changed.floor, window)
         self._join_layers(window)
         return window
 

@@ -4,7 +4,7 @@ import math
 import struct
 
 from firmware_bridge.frames import to_building, to_ned
-from firmware_bridge.ground.map_sync import Briefing, MapGuide
+from firmware_bridge.ground.map_sync import MapGuide, MapSync
 from firmware_bridge.mavlink._clock import ClockOffset
 from firmware_bridge.mavlink.autopilot_status import battery_of
 from firmware_bridge.mavlink.messages import (
@@ -38,7 +38,7 @@ _ZERO = (0.0, 0.0, 0.0)
 class GuideLink:
     """Leads one flight. Call `step` whenever bytes arrive, and at `next_step_s` at the latest.
 
-    A guide with a map has a `briefing`, which tells the ground its route and takes the station's blocks.
+    A guide with a map has a `map_sync`, which tells the ground its route and takes the station's blocks.
     If `guide` only wraps the one with the map, give that as `inner`.
     """
 
@@ -46,7 +46,7 @@ class GuideLink:
         self._guide, self._battery, self._links = guide, profile.battery, site.links
         self.outbox = Outbox(*site.links.guide_id)
         inner = inner or guide
-        self.briefing = Briefing(inner, self.outbox) if isinstance(inner, MapGuide) else None
+        self.map_sync = MapSync(inner, self.outbox) if isinstance(inner, MapGuide) else None
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
         self._position_s, self._clock = -math.inf, ClockOffset()
@@ -78,8 +78,8 @@ class GuideLink:
             self.next_step_s = max(self.next_step_s + GUIDE_PERIOD_S, now_s + GUIDE_PERIOD_S / 2) - 1e-9
             self._lead(now_s)
             self._requests.poll(now_s)
-            if self.briefing:
-                self.briefing.step(now_s)
+            if self.map_sync:
+                self.map_sync.step(now_s)
             if self._steps % 20 == 0:
                 self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, self.status or 0)
             self._steps += 1
@@ -100,8 +100,8 @@ class GuideLink:
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_LONG and is_for(
                 command := decode(frame), self._links.guide_id
             ):
-                briefing = self.briefing if sender == self._links.station_id else None
-                self.outbox.acknowledge(command, briefing.obey(command) if briefing else mavlink.MAV_RESULT_DENIED)
+                map_sync = self.map_sync if sender == self._links.station_id else None
+                self.outbox.acknowledge(command, map_sync.obey(command) if map_sync else mavlink.MAV_RESULT_DENIED)
 
     def _hear_position(self, now_s: float, frame: bytes) -> None:
         stamp_ms, *numbers = _POSITION.unpack(frame[10 : 10 + frame[1]].ljust(_POSITION.size, b"\0")[: _POSITION.size])
@@ -133,7 +133,7 @@ class GuideLink:
             self.land()
 
     def _plan(self) -> None:
-        before, edits = str(self.refusal), self.briefing.edits if self.briefing else 0
+        before, edits = str(self.refusal), self.map_sync.edits if self.map_sync else 0
         moved = self._planned_from is None or math.dist(self._planned_from, self._position) > MOVED_M
         if moved or edits != self._planned_edits:
             self._planned_from, self._planned_edits, self.refusal = self._position, edits, None
@@ -150,15 +150,15 @@ class GuideLink:
     def _send(self, now_s: float, guidance: Guidance) -> None:
         if guidance.status is GuideStatus.NO_ROUTE and self.state is State.READY:
             return  # without setpoints, the companion will not start
-        _, velocity, position, acceleration, refuge = guidance
+        _, velocity, position, acceleration, landing_spot = guidance
         mask = _NO_YAW | (_NO_POSITION if position is None else 0) | (_NO_ACCELERATION if acceleration is None else 0)
         numbers = (*to_ned(position or _ZERO), *to_ned(velocity), *to_ned(acceleration or _ZERO))
-        if not math.hypot(*numbers, *(refuge or _ZERO)) < 1e9:
+        if not math.hypot(*numbers, *(landing_spot or _ZERO)) < 1e9:
             return  # the companion treats silence as it would the bad number: it brakes
         payload = _SETPOINT.pack(milliseconds(now_s), *numbers, 0, 0, mask, *COMPANION, mavlink.MAV_FRAME_LOCAL_NED)
         self.outbox.send_payload(mavlink.MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED, payload)
-        if refuge is not None:
-            where = dict(zip("xyz", to_ned(refuge), strict=True))
+        if landing_spot is not None:
+            where = dict(zip("xyz", to_ned(landing_spot), strict=True))
             self.outbox.send(
                 mavlink.MAVLink_landing_target_message(
                     round(now_s * 1e6), 0, mavlink.MAV_FRAME_LOCAL_NED, 0, 0, 0, 0, 0, **where, position_valid=1

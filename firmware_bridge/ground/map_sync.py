@@ -149,7 +149,7 @@ class _Topic:
         ][::-1]
 
 
-class Briefing:
+class MapSync:
     """The guide's side. Set `followers` to something that says where they are, if anything knows."""
 
     def __init__(self, guide: MapGuide, outbox: Outbox) -> None:

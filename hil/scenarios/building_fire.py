@@ -9,8 +9,8 @@ from hil.scenarios.evacuation import Evacuation
 from hil.scenarios.followers import SPACING_M
 from params.errors import BadInput
 from params.files import Vector
+from planner.fire.avoidance import FireAvoidance
 from planner.fire.rooms import ignition_cycles
-from planner.fire.warden import Warden
 
 CYCLE_RANGE_S = (0.05, 600)
 LATEST_S = 3600
@@ -33,7 +33,7 @@ class BuildingFire:
         if not self._building.rooms:
             raise BadInput("a fire needs a building file with rooms")
         leading = evacuation.setup.site.leading
-        self._warden = Warden(evacuation.guide, leading.lead_m + SPACING_M * max(followers - 1, 0))
+        self._avoidance = FireAvoidance(evacuation.guide, leading.lead_m + SPACING_M * max(followers - 1, 0))
         self._lit: dict[int, float] = {}  # the cycle, by room
         self._waiting: list[tuple[float, int]] = []
         for point, at_s in outbreaks:
@@ -45,7 +45,7 @@ class BuildingFire:
     @property
     def ignites_s(self) -> dict[str, float]:
         """When each room catches fire from the outbreaks so far, in order. Rooms that never do are left out."""
-        rooms, times_s = self._building.rooms, self._warden.ignites_s
+        rooms, times_s = self._building.rooms, self._avoidance.ignites_s
         return {rooms[k].name: round(float(times_s[k]), 6) for k in np.argsort(times_s) if times_s[k] < math.inf}
 
     def light(self, point: Sequence[float], at_s: float) -> None:
@@ -60,7 +60,7 @@ class BuildingFire:
         speed_mps = math.dist(position_m, self._position_m) / seconds if seconds > 0 else 0
         self._time_s, self._position_m = flown_s, position_m
         self._break_out(speed_mps)
-        self._warden.step(flown_s, position_m, speed_mps)
+        self._avoidance.step(flown_s, position_m, speed_mps)
 
     def _break_out(self, speed_mps: float) -> None:
         known = len(self._lit)
@@ -69,4 +69,4 @@ class BuildingFire:
             self._lit.setdefault(room, at_s / self._cycle_s)
         if len(self._lit) > known:
             ignites_s = ignition_cycles(self._building, self._lit, self._seed) * self._cycle_s
-            self._warden.expect(ignites_s, self._time_s, self._position_m, speed_mps)
+            self._avoidance.expect(ignites_s, self._time_s, self._position_m, speed_mps)

@@ -58,6 +58,6 @@ class Evacuation:
             controller=controller,
             watcher=watcher,
         )
-        assert flight.guide_link.briefing
-        flight.guide_link.briefing.followers = lambda: self.followers.positions_m
+        assert flight.guide_link.map_sync
+        flight.guide_link.map_sync.followers = lambda: self.followers.positions_m
         return flight

@@ -31,8 +31,8 @@ cdef class Brigades:
         self.waypoints, self.centres, self.diagonal_mm = streets.waypoints, world.town.centres, streets.diagonal_mm
         self.gate_start, self.behind_gate, _ = streets.gates
         self.neighbour_start, self.neighbour, self.neighbour_mm = streets.neighbours
-        self.ground_m2, self.heat_capacity = world.fabric.ground_m2, world.fabric.capacity
-        self.largest_m2 = world.fabric.ground_m2.max()
+        self.ground_m2, self.heat_capacity = world.thermal.ground_m2, world.thermal.capacity
+        self.largest_m2 = world.thermal.ground_m2.max()
         self.refuges = np.array(scenario.refuges, np.int32)
         flags = np.zeros((2, areas), np.uint8)
         flags[0, scenario.refuges] = flags[1, scenario.hydrants] = True

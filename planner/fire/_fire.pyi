@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from planner.fire.fabric import Draw, Fabric
+from planner.fire.thermal import Realisation, ThermalModel
 from planner.fire.town import Floats
 
 class Fire:
@@ -10,7 +10,9 @@ class Fire:
     water: ArrayLike
     fieryness: ArrayLike
     air: ArrayLike
-    def __init__(self, fabric: Fabric, draw: Draw, flammable: NDArray[np.bool_], worth: Floats) -> None: ...
+    def __init__(
+        self, thermal: ThermalModel, realisation: Realisation, flammable: NDArray[np.bool_], worth: Floats
+    ) -> None: ...
     @property
     def temperature(self) -> Floats: ...
     def ignite(self, building: int) -> None: ...

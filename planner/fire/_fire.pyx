@@ -30,20 +30,20 @@ cdef void diffuse(const double* air, double* result, Py_ssize_t columns, Py_ssiz
 cdef class Fire:
     """Fieryness: 0 unburnt, 1 to 3 burning, 4 wet, 5 to 7 put out, 8 burnt out."""
 
-    def __init__(self, fabric, draw, flammable, worth):
-        self.count = fabric.count
-        self.capacity, self.wall_m2, self.initial_fuel = fabric.capacity, fabric.wall_m2, fabric.fuel
-        self.cover_start, self.cover_cell, self.cover_share = fabric.cover
-        self.ray_start, self.ray_target, self.ray_share = draw.radiation
-        self.burn_rates = draw.burn_rates
-        self.flammable = (flammable & (fabric.fuel > 0)).astype(np.uint8)
+    def __init__(self, thermal, realisation, flammable, worth):
+        self.count = thermal.count
+        self.capacity, self.wall_m2, self.initial_fuel = thermal.capacity, thermal.wall_m2, thermal.fuel
+        self.cover_start, self.cover_cell, self.cover_share = thermal.cover
+        self.ray_start, self.ray_target, self.ray_share = realisation.radiation
+        self.burn_rates = realisation.burn_rates
+        self.flammable = (flammable & (thermal.fuel > 0)).astype(np.uint8)
         self.worth = worth
-        self.fuel = fabric.fuel.copy()
+        self.fuel = thermal.fuel.copy()
         self.energy, self.radiated = np.zeros((2, self.count))
         self.fieryness, self.watered = np.zeros((2, self.count), np.uint8)
         self.water = np.zeros(self.count, np.longlong)
         self.cycles_burned = np.zeros(self.count, np.int32)
-        self.air, self.next_air = np.zeros((2, *fabric.air_shape))
+        self.air, self.next_air = np.zeros((2, *thermal.air_shape))
 
     @property
     def temperature(self):

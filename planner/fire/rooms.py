@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from planner.fire._fire import Fire
-from planner.fire.fabric import Fabric, Links
+from planner.fire.thermal import SparseRows, ThermalModel
 from planner.fire.town import Area, Floats
 from planner.maps.building import Building
 
@@ -14,7 +14,7 @@ BETWEEN_FLOORS_M = 50  # the model is flat, so floors lie side by side, too far 
 COLD = 1.0  # a fire that has cooled to this is over
 
 
-def _radiation(building: Building, rays: Links) -> Links:
+def _radiation(building: Building, rays: SparseRows) -> SparseRows:
     """What a house loses to the open air, a room passes on through its doors and stairs."""
     rooms = building.rooms
     number, floors = {room.name: k for k, room in enumerate(rooms)}, np.array([room.floor for room in rooms])
@@ -24,7 +24,7 @@ def _radiation(building: Building, rays: Links) -> Links:
     here, there = np.array(openings, int).reshape(-1, 2).T
     lost = 1 - np.bincount(source, share, len(rooms))
     through = lost[here] / np.bincount(here)[here]
-    return Links.of(len(rooms), np.append(source, here), np.append(rays.target, there), np.append(share, through))
+    return SparseRows.of(len(rooms), np.append(source, here), np.append(rays.target, there), np.append(share, through))
 
 
 def ignition_cycles(building: Building, outbreaks: Mapping[int, float], seed: int) -> Floats:
@@ -32,11 +32,11 @@ def ignition_cycles(building: Building, outbreaks: Mapping[int, float], seed: in
     low, high = np.array(building.bounds_m)[:, :2]
     shift_m = np.array([high[0] - low[0] + BETWEEN_FLOORS_M, 0])
     outlines = [(room.outline_m.clip(low, high) - low + room.floor * shift_m) * 1000 for room in building.rooms]
-    fabric = Fabric([Area(k, outline, ()) for k, outline in enumerate(outlines)])
-    draw = fabric.draw(seed)
-    draw = draw._replace(radiation=_radiation(building, draw.radiation))
-    fire = Fire(fabric, draw, np.ones(fabric.count, bool), fabric.floor_m2)
-    cycles = np.full(fabric.count, np.inf)
+    thermal = ThermalModel([Area(k, outline, ()) for k, outline in enumerate(outlines)])
+    realisation = thermal.realise(seed)
+    realisation = realisation._replace(radiation=_radiation(building, realisation.radiation))
+    fire = Fire(thermal, realisation, np.ones(thermal.count, bool), thermal.floor_m2)
+    cycles = np.full(thermal.count, np.inf)
     cycles[list(outbreaks)] = list(outbreaks.values())
     for cycle in count(cycles.min()):
         for lit in np.flatnonzero(cycles <= cycle).tolist():

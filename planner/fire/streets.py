@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.fire.fabric import Fabric, Links
+from planner.fire.thermal import SparseRows, ThermalModel
 from planner.fire.town import Floats, Ints, Town
 
 SIGHT_MM = 30_000
@@ -21,27 +21,27 @@ class Streets:
     Routes and views are worked out when first needed, and kept as bytes, which compiled code reads at no cost.
     """
 
-    def __init__(self, town: Town, fabric: Fabric) -> None:
-        self._fabric = fabric
+    def __init__(self, town: Town, thermal: ThermalModel) -> None:
+        self._thermal = thermal
         self._solid = np.array([other is None for building in town.buildings for other in building.neighbours])
         behind = np.array([-1 if other is None else town.index[other] for a in town.areas for other in a.neighbours])
         inside = np.repeat(np.arange(len(town.areas)), [len(area.neighbours) for area in town.areas])
         edges = np.vstack([area.edges for area in town.areas])[behind >= 0]
-        self.gates = Links.of(len(town.areas), inside[behind >= 0], behind[behind >= 0], np.zeros(len(edges)))
+        self.gates = SparseRows.of(len(town.areas), inside[behind >= 0], behind[behind >= 0], np.zeros(len(edges)))
         self.waypoints: Floats = np.vstack([(edges[:, :2] + edges[:, 2:]) / 2, town.centres])
         self.routes: list[bytes | None] = [None] * len(town.areas)
         self.views: list[bytes | None] = [None] * len(self.waypoints)
         self.diagonal_mm = float(np.hypot(*np.ptp(np.vstack([area.outline for area in town.areas]), axis=0)))
 
-        centres = town.centres[: fabric.count]
+        centres = town.centres[: thermal.count]
         near, apart = [], []
         for building, centre in enumerate(centres):
             distance = np.hypot(*(centres - centre).T)
             distance[building] = np.inf
             near.append(np.flatnonzero(distance <= NEIGHBOURHOOD_MM))
             apart.append(distance[near[-1]])
-        source = np.repeat(np.arange(fabric.count), [len(others) for others in near])
-        self.neighbours = Links.of(fabric.count, source, np.concatenate(near), np.concatenate(apart))
+        source = np.repeat(np.arange(thermal.count), [len(others) for others in near])
+        self.neighbours = SparseRows.of(thermal.count, source, np.concatenate(near), np.concatenate(apart))
 
     @cached_property
     def _legs_reversed(self) -> Any:
@@ -66,7 +66,7 @@ class Streets:
 
     def view_from(self, waypoint: int) -> Ints:
         """The buildings that 72 rays cross, each up to its first wall without a door."""
-        edges = self._fabric.edges - np.tile(self.waypoints[waypoint], 2)
+        edges = self._thermal.edges - np.tile(self.waypoints[waypoint], 2)
         low, high = np.minimum(edges[:, :2], edges[:, 2:]), np.maximum(edges[:, :2], edges[:, 2:])
         near = np.flatnonzero(((low <= SIGHT_MM) & (high >= -SIGHT_MM)).all(axis=1))
         x, y = edges[near, :2].T
@@ -76,4 +76,4 @@ class Streets:
             along_ray, along_wall = (x * dy - y * dx) / cross, (x * _SIGHT_Y - y * _SIGHT_X) / cross
         crossed = (along_ray >= 0) & (along_wall >= 0) & (along_wall <= 1)
         reach = np.min(along_ray, axis=1, where=crossed & self._solid[near], initial=1, keepdims=True)
-        return np.unique(self._fabric.owner[near[(crossed & (along_ray <= reach)).any(axis=0)]]).astype(np.int32)
+        return np.unique(self._thermal.owner[near[(crossed & (along_ray <= reach)).any(axis=0)]]).astype(np.int32)

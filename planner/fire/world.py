@@ -8,8 +8,8 @@ import numpy as np
 
 from planner.fire._brigades import Brigades, Policy
 from planner.fire._fire import Fire
-from planner.fire.fabric import Fabric
 from planner.fire.streets import Streets
+from planner.fire.thermal import ThermalModel
 from planner.fire.town import RULES, Rules, Scenario, Town
 
 CYCLES = 70  # the length of the paper's runs; a cycle stands for a minute
@@ -20,16 +20,16 @@ BLAST_MM = 50_000
 class World:
     def __init__(self, town: Town, scenario: Scenario, rules: Rules = RULES["2014"]) -> None:
         self.town, self.scenario, self.rules = town, scenario, rules
-        self.fabric = Fabric(town.buildings)
-        self.streets = Streets(town, self.fabric)
-        self._draw = lru_cache(256)(self.fabric.draw)
-        self._flammable = ~np.isin(np.arange(self.fabric.count), scenario.refuges + scenario.offices)
+        self.thermal = ThermalModel(town.buildings)
+        self.streets = Streets(town, self.thermal)
+        self._realise = lru_cache(256)(self.thermal.realise)
+        self._flammable = ~np.isin(np.arange(self.thermal.count), scenario.refuges + scenario.offices)
         importance = np.array([building.importance for building in town.buildings])
         importance[list(scenario.gas_stations)] = GAS_STATION_IMPORTANCE
-        self._worth = self.fabric.floor_m2 * importance
+        self._worth = self.thermal.floor_m2 * importance
 
     def start(self, seed: int) -> tuple[Fire, Brigades]:
-        fire = Fire(self.fabric, self._draw(seed), self._flammable, self._worth)
+        fire = Fire(self.thermal, self._realise(seed), self._flammable, self._worth)
         for building in self.scenario.fires:
             fire.ignite(building)
         return fire, Brigades(self, fire, seed)
@@ -39,14 +39,14 @@ class World:
     ) -> Iterator[tuple[Fire, Brigades]]:
         """Yields the same two objects at the start and after each cycle. `ignitions` is the mean number a cycle."""
         fire, brigades = state = self.start(seed)
-        sparks = self._sparks(fire, seed, ignitions) if ignitions else None
+        new_fires = self._random_ignitions(fire, seed, ignitions) if ignitions else None
         yield state
         for _ in range(cycles):
             policy.command(brigades)
             brigades.step()
             yield state
-            if sparks:
-                for building in next(sparks):
+            if new_fires:
+                for building in next(new_fires):
                     fire.ignite(building)
 
     def building_fraction(self, policy: Policy, seed: int, cycles: int = CYCLES) -> float:
@@ -57,7 +57,7 @@ class World:
         """The server's overall score of 2014, with every civilian unhurt."""
         return (len(self.scenario.civilians) + 1) * math.sqrt(building_fraction)
 
-    def _sparks(self, fire: Fire, seed: int, rate: float) -> Iterator[list[int]]:
+    def _random_ignitions(self, fire: Fire, seed: int, rate: float) -> Iterator[list[int]]:
         """Each cycle's new fires: random ones, and all around a gas station in the cycle after it catches fire."""
         random = np.random.default_rng(seed)
         waiting = random.permutation(fire.count).tolist()

@@ -1,4 +1,4 @@
-cdef class Refuges:
+cdef class LandingSpots:
     cdef list walls
     cdef const double[:, ::1] discs, stairs
     cdef const double[::1] heights

@@ -3,7 +3,7 @@ from planner.maps.raster import Floats
 
 PASSAGE_M: float
 
-class Refuges:
+class LandingSpots:
     def __init__(
         self, walls: list[Clearance], discs: Floats, stairs: Floats, heights: Floats, radius: float
     ) -> None: ...

@@ -15,7 +15,7 @@ cdef double BACKWARD = 2.5  # how much further it will go ahead than back, where
 cdef int RAYS = 24
 
 
-cdef class Refuges:
+cdef class LandingSpots:
     """Rows of `discs` are x, y, floor and radius. Rows of `stairs` are the middle's x and y, the lower floor, the
     upward direction's x and y, half the run and half the width. `heights` are the floors' flight heights."""
 

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from params.files import Vector
-from planner.guidance._landing_spots import Refuges
+from planner.guidance._landing_spots import LandingSpots
 from planner.maps._clearance import Clearance
 from planner.maps.raster import Floats
 
@@ -24,7 +24,7 @@ class Track:
         points: Floats,
         floors: NDArray[np.intp],
         paces: Floats,
-        refuges: Refuges,
+        landing_spots: LandingSpots,
         walls: list[Clearance],
         radius: float,
         blind_s: float,
@@ -33,5 +33,5 @@ class Track:
     def first_out_of_the_way(self, first: int, last: int) -> int: ...
     def first_obstructed(self, walls: list[Clearance], margin: float) -> int | None: ...
     def advance(self, seconds: float, x: float, y: float, z: float) -> tuple[Vector, Vector, Vector]: ...
-    def refuge_from_m(self, x: float, y: float, floor: int) -> Vector | None: ...
-    def refuge_m(self) -> Vector | None: ...
+    def landing_spot_from_m(self, x: float, y: float, floor: int) -> Vector | None: ...
+    def landing_spot_m(self) -> Vector | None: ...

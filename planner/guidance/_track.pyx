@@ -9,7 +9,7 @@ import numpy as np
 from libc.math cimport atan2, ceil, hypot, sqrt
 
 from planner.maps._clearance cimport Clearance
-from planner.guidance._landing_spots cimport Refuges
+from planner.guidance._landing_spots cimport LandingSpots
 
 from planner.guidance._smooth import SPACING_M
 
@@ -38,24 +38,24 @@ cdef class Track:
     cdef double[:, ::1] points
     cdef double[::1] spare, limits
     cdef Py_ssize_t[::1] floor
-    cdef Refuges refuges
+    cdef LandingSpots landing_spots
     cdef list walls
-    cdef Py_ssize_t last, refuge_for
-    cdef object refuge
+    cdef Py_ssize_t last, landing_spot_for
+    cdef object landing_spot
     cdef double radius, blind_s, braking
     cdef double[3] position, tangent, bend  # at the reference; per metre of progress
     cdef public double progress, speed, acceleration, goal
     cdef readonly double error_m
 
-    def __init__(self, points, floors, paces, refuges, list walls, double radius, double blind_s, double braking):
+    def __init__(self, points, floors, paces, landing_spots, list walls, double radius, double blind_s, double braking):
         self.points = self.points_m = points
         self.floor = self.floors = floors
         self.limits = self.limits_mps = paces
         self.spare = self.spare_m = np.empty(len(points))
-        self.refuges = refuges
+        self.landing_spots = landing_spots
         self.walls, self.radius, self.blind_s, self.braking = walls, radius, blind_s, braking
         self.goal = self.last = len(points) - 1
-        self.refuge_for = -1
+        self.landing_spot_for = -1
         self.measure()
         self.limit_speeds()
 
@@ -157,7 +157,7 @@ cdef class Track:
         """The first of these points that is clear of doors, gaps and stairs, or else `first`."""
         cdef Py_ssize_t index
         for index in range(first, min(last, self.last) + 1):
-            if not self.refuges.in_the_way(self.points[index, 0], self.points[index, 1], self.floor[index]):
+            if not self.landing_spots.in_the_way(self.points[index, 0], self.points[index, 1], self.floor[index]):
                 return index
         return first
 
@@ -165,7 +165,7 @@ cdef class Track:
         """Takes new walls. Returns the first point ahead that they leave too little room, or None."""
         cdef Py_ssize_t index
         cdef double needed
-        self.walls, self.refuges.walls, self.refuge_for = walls, walls, -1
+        self.walls, self.landing_spots.walls, self.landing_spot_for = walls, walls, -1
         for index in range(<Py_ssize_t>self.progress, self.last + 1):
             needed = self.radius + min(margin, self.spare[index] - 0.01)
             self.evaluate(index)
@@ -219,29 +219,29 @@ cdef class Track:
             ),
         )
 
-    def refuge_m(self):
+    def landing_spot_m(self):
         """Where to land if the last `advance` gave the last setpoint, or None if the vehicle would block nothing."""
         cdef double run = self.blind_run(self.speed)
         cdef Py_ssize_t stop = min(<Py_ssize_t>(self.progress + run / SPACING + 0.5), self.last)
         cdef double x = self.position[0] + self.tangent[0] * run, y = self.position[1] + self.tangent[1] * run
         cdef double margin = min(STOP_MARGIN_M, 0.6 * self.least_spare(stop - 10, stop + 10))
         cdef Py_ssize_t floor = self.floor[stop]
-        if stop != self.refuge_for:
-            self.refuge_for, self.refuge = stop, None
+        if stop != self.landing_spot_for:
+            self.landing_spot_for, self.landing_spot = stop, None
             # The end of the track is already the best place to land.
-            if stop < self.last - BEFORE_GAP and self.refuges.in_the_way(x, y, floor):
-                self.refuge = self.refuges.find(
+            if stop < self.last - BEFORE_GAP and self.landing_spots.in_the_way(x, y, floor):
+                self.landing_spot = self.landing_spots.find(
                     x, y, floor, atan2(self.tangent[1], self.tangent[0]), self.radius + margin
                 )
-        return self.refuge
+        return self.landing_spot
 
-    def refuge_from_m(self, double x, double y, Py_ssize_t floor):
+    def landing_spot_from_m(self, double x, double y, Py_ssize_t floor):
         """The same for a vehicle that has halted here."""
-        if not self.refuges.in_the_way(x, y, floor):
+        if not self.landing_spots.in_the_way(x, y, floor):
             return None
         cdef Py_ssize_t near = <Py_ssize_t>self.progress
         cdef double margin = min(STOP_MARGIN_M, 0.6 * self.least_spare(near - 10, near + 10))
-        return self.refuges.find(x, y, floor, atan2(self.tangent[1], self.tangent[0]), self.radius + margin)
+        return self.landing_spots.find(x, y, floor, atan2(self.tangent[1], self.tangent[0]), self.radius + margin)
 
 
 cdef inline double _length(const double* vector) noexcept:

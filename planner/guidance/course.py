@@ -10,13 +10,13 @@ from params.errors import Refused
 from params.files import Vector
 from params.profile import Profile
 from params.site import Site
-from planner.guidance._landing_spots import Refuges
+from planner.guidance._landing_spots import LandingSpots
 from planner.guidance._smooth import SPACING_M, nearest_index, smooth
 from planner.guidance._track import Track
-from planner.guidance.landing import Surroundings
+from planner.guidance.landing import LandingSearch
 from planner.maps.building import Exit
 from planner.maps.raster import Floats, Mask
-from planner.mdp.repair import Route, Router
+from planner.mdp.repair import Replanner, Route
 
 LEAST_SPARE_M = 0.04  # no course passes a wall by less
 REACTION_S = 0.15  # from the timeout until the brakes bite
@@ -53,50 +53,54 @@ class Course:
     beyond_m: Floats | None = None  # the rest of a route that is too long to lay in one guide period
 
 
-class Surveyor:
-    def __init__(self, router: Router, profile: Profile, site: Site) -> None:
-        self.router, self.building, self.profile, self.site = router, router.table.building, profile, site
+class CoursePlanner:
+    def __init__(self, replanner: Replanner, profile: Profile, site: Site) -> None:
+        self.replanner, self.building, self.profile, self.site = replanner, replanner.table.building, profile, site
 
     def to_exit(self, start: Start, flown_m: Floats = NOWHERE, horizon_m: float = math.inf) -> Course:
         """`flown_m` [n, xy] is the track so far, where the followers are. Raises Refused without a safe route."""
-        route = self.router.route(*start.place, escape=True)
+        route = self.replanner.route(*start.place, escape=True)
         cells = np.column_stack((route.points_m[:, :2], route.floors))
-        if self._is_crowded(start):
+        if self._is_in_block(start):
             # Smoothing would push it away from the block and perhaps into a wall, so it leaves in a straight line.
             to_m = (*cells[0, :2], start.points_m[-1, 2])
             line_m = np.linspace(start.points_m[-1], to_m, 2 + int(math.dist(start.points_m[-1], to_m) / SPACING_M))
             start = Start(np.vstack((start.points_m, line_m[1:])), np.pad(start.floors, (0, len(line_m) - 1), "edge"))
-        if len(cells) * self.router.grid.options.cell_m > 1.5 * horizon_m:
-            laid = round(horizon_m / self.router.grid.options.cell_m)
+        if len(cells) * self.replanner.grid.options.cell_m > 1.5 * horizon_m:
+            laid = round(horizon_m / self.replanner.grid.options.cell_m)
             return replace(self._course(start, cells[:laid], flown_m, route.exit, None), beyond_m=route.points_m[laid:])
         via = self._via(route)
         trail = np.vstack((flown_m, start.points_m[:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
-        if (key := (via, self.profile.radius_m)) not in self.router.cache:
-            self.router.cache[key] = self._surroundings(via[:3])
-        landing = self.router.cache[key].way_to_land(trail)
+        if (key := (via, self.profile.radius_m)) not in self.replanner.cache:
+            self.replanner.cache[key] = self._landing_search(via[:3])
+        landing = self.replanner.cache[key].way_to_land(trail)
         return self._course(start, np.vstack((cells, landing)), flown_m, route.exit, via)
 
     def to_landing(self, start: Start, flown_m: Floats) -> Course:
         way = (
-            np.array([start.place]) if self._is_crowded(start) else self._surroundings(start.place).way_to_land(flown_m)
+            np.array([start.place])
+            if self._is_in_block(start)
+            else self._landing_search(start.place).way_to_land(flown_m)
         )
         return self._course(start, way, flown_m, None, None)
 
-    def _is_crowded(self, start: Start) -> bool:
+    def _is_in_block(self, start: Start) -> bool:
         """Whether a block lies over the vehicle's disc."""
         (x, y, floor), radius_m = start.place, self.profile.radius_m
-        with_blocks, real = (g.walls[floor].at(x, y, radius_m) for g in (self.router.grid, self.router.table.grid))
+        with_blocks, real = (
+            g.walls[floor].at(x, y, radius_m) for g in (self.replanner.grid, self.replanner.table.grid)
+        )
         return with_blocks < real
 
-    def _surroundings(self, place: tuple[float, float, int]) -> Surroundings:
-        walls, gap_m = self.router.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
-        return Surroundings(self.building, walls, place, self.profile.radius_m, gap_m)
+    def _landing_search(self, place: tuple[float, float, int]) -> LandingSearch:
+        walls, gap_m = self.replanner.grid.walls[place[2]], 2 * (self.profile.radius_m + LEAST_SPARE_M + 0.01)
+        return LandingSearch(self.building, walls, place, self.profile.radius_m, gap_m)
 
     def _via(self, route: Route) -> tuple[float, float, int, float]:
         """The point near the exit to aim for, and how near to it is near enough."""
-        cache, (cell_x, cell_y, _) = self.router.cache, route.points_m[-1].tolist()
+        cache, (cell_x, cell_y, _) = self.replanner.cache, route.points_m[-1].tolist()
         if (key := (route.exit, cell_x, cell_y)) not in cache:
-            x, y = self.router.grid.passing_point(route.exit, cell_x, cell_y)
+            x, y = self.replanner.grid.passing_point(route.exit, cell_x, cell_y)
             cache[key] = x, y, route.exit.floor, max(0.02, 0.3 - math.dist((x, y), route.exit.position_m[:2]))
         via: tuple[float, float, int, float] = cache[key]
         return via
@@ -109,7 +113,7 @@ class Surveyor:
         way_out: Exit | None,
         via: tuple[float, float, int, float] | None,
     ) -> Course:
-        walls, kept, links = self.router.grid.walls, len(start.floors), self.site.links
+        walls, kept, links = self.replanner.grid.walls, len(start.floors), self.site.links
         head = np.column_stack((start.points_m[:, :2], start.floors))
         flat = smooth(np.vstack((head, chain)), kept, walls, self.profile.radius_m, via)
         floors = flat[:, 2].astype(np.intp)
@@ -124,7 +128,7 @@ class Surveyor:
             np.column_stack((flat[:, :2], heights)),
             floors,
             np.minimum(paces, limits.speed_mps),
-            Refuges(walls, *self._busy_places, self.profile.radius_m),
+            LandingSpots(walls, *self._keep_clear_areas, self.profile.radius_m),
             walls,
             self.profile.radius_m,
             links.guide_delay_s + links.setpoint_timeout_s + REACTION_S,
@@ -162,8 +166,8 @@ class Surveyor:
         return heights, on_stairs
 
     @cached_property
-    def _busy_places(self) -> tuple[Floats, Floats, Floats]:
-        """The exits, doors, stairs and floors, as Refuges takes them."""
+    def _keep_clear_areas(self) -> tuple[Floats, Floats, Floats]:
+        """The exits, doors, stairs and floors, as LandingSpots takes them."""
         building = self.building
         discs = [[*each.position_m[:2], each.floor, CLEAR_OF_EXIT_M] for each in building.exits]
         for door in building.doors:

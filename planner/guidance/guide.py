@@ -12,10 +12,10 @@ from params.guidance import GUIDE_PERIOD_S, Guidance, GuideStatus
 from params.profile import Profile
 from params.site import Site
 from planner.guidance._smooth import SPACING_M
-from planner.guidance.course import LEAST_SPARE_M, Course, Start, Surveyor
+from planner.guidance.course import LEAST_SPARE_M, Course, CoursePlanner, Start
 from planner.maps.building import FLOOR_TOLERANCE_M, Exit
 from planner.maps.raster import Floats, rectangle
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.table import TAKE_OFF_MARGIN_M, Table
 
 STILL: Vector = (0.0, 0.0, 0.0)
@@ -49,9 +49,9 @@ class TableGuide:
 
     def __init__(self, table: Table, profile: Profile, site: Site, *, velocity_only: bool = False) -> None:
         self.table, self.profile, self.site, self.velocity_only = table, profile, site, velocity_only
-        self.router = Router(table)
+        self.replanner = Replanner(table)
         self.reason = ""  # why no route is left
-        self._surveyor = Surveyor(self.router, profile, site)
+        self._course_planner = CoursePlanner(self.replanner, profile, site)
         self._course: Course | None = None
         self._reset()
 
@@ -74,10 +74,10 @@ class TableGuide:
                 f"at the site's height_m the vehicle does not pass under doors of {building.door_height_m:g} m"
             )
         self._reset()
-        self.router.repair()
+        self.replanner.repair()
         floor = building.floor_at(start_m)
-        room_m = self.router.grid.walls[floor].at(x, y, radius_m + TAKE_OFF_MARGIN_M)
-        self.router.route(x, y, floor)
+        room_m = self.replanner.grid.walls[floor].at(x, y, radius_m + TAKE_OFF_MARGIN_M)
+        self.replanner.route(x, y, floor)
         if room_m < radius_m + TAKE_OFF_MARGIN_M:
             needed = f"a take-off needs {radius_m + TAKE_OFF_MARGIN_M:.2f} m"
             raise Refused(f"the start at {x:.2f},{y:.2f} is {room_m:.2f} m from a wall, and {needed}")
@@ -86,7 +86,7 @@ class TableGuide:
             raise Refused(f"the start at {x:.2f},{y:.2f} is on a stair, where the vehicle cannot stand")
         if abs(start_m[2] - surface_m) > FLOOR_TOLERANCE_M:
             raise Refused(f"the vehicle rests at a height of {start_m[2]:.2f} m, and the floor is at {surface_m:g} m")
-        self._course = self._surveyor.to_exit(Start.at((x, y, surface_m + self.site.leading.height_m), floor))
+        self._course = self._course_planner.to_exit(Start.at((x, y, surface_m + self.site.leading.height_m), floor))
         return self._course.track.seconds
 
     def step(self, time_s: float, position_m: Vector, velocity_mps: Vector, following: bool) -> Guidance:
@@ -98,8 +98,10 @@ class TableGuide:
         if not following or not math.isfinite(x + y + z):
             self._adrift, self._settling_s = True, 0.0
             if self._repairing:
-                self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
-            return Guidance(self._ending or GuideStatus.WAITING, STILL, refuge_m=self._refuge_when_halted((x, y, z)))
+                self._repairing = not self.replanner.repair(BACKGROUND_BACKUPS)
+            return Guidance(
+                self._ending or GuideStatus.WAITING, STILL, landing_spot_m=self._landing_spot_when_halted((x, y, z))
+            )
         if self._adrift:
             if self._ending or not self._attach(seconds, (x, y, z), math.hypot(vx, vy, vz)):
                 return Guidance(self._ending or GuideStatus.WAITING, STILL)
@@ -109,7 +111,7 @@ class TableGuide:
             self._in_doubt = True
             self._reconsider()
         elif self._repairing:
-            self._repairing = not self.router.repair(BACKGROUND_BACKUPS)
+            self._repairing = not self.replanner.repair(BACKGROUND_BACKUPS)
 
         course, track = self._course, self._course.track
         self._led_out |= course.exit_point <= track.progress
@@ -125,15 +127,17 @@ class TableGuide:
         leading = not pausing and (self._led_out or course.exit is not None)
         status = self._ending or (GuideStatus.LEADING if leading else GuideStatus.WAITING)
         if self.velocity_only:
-            return Guidance(status, self._steer(position, velocity, acceleration, (x, y, z)), refuge_m=track.refuge_m())
-        return Guidance(status, velocity, position, acceleration, track.refuge_m())
+            return Guidance(
+                status, self._steer(position, velocity, acceleration, (x, y, z)), landing_spot_m=track.landing_spot_m()
+            )
+        return Guidance(status, velocity, position, acceleration, track.landing_spot_m())
 
-    def _refuge_when_halted(self, vehicle: Vector) -> Vector | None:
-        """For a landing that the battery or the operator asks for. A guide that has ended is already at its refuge."""
+    def _landing_spot_when_halted(self, vehicle: Vector) -> Vector | None:
+        """For a landing that the battery or the operator asks for. A guide that has ended is already there."""
         assert self._course
         if self._ending or not self._course.track.progress or not math.isfinite(sum(vehicle)):
             return None
-        return self._course.track.refuge_from_m(*vehicle[:2], self.table.building.floor_at(vehicle))
+        return self._course.track.landing_spot_from_m(*vehicle[:2], self.table.building.floor_at(vehicle))
 
     def _steer(self, position: Vector, velocity: Vector, acceleration: Vector, vehicle: Vector) -> Vector:
         gain = min(RETURN_GAIN, RETURN_MPS / (math.dist(position, vehicle) + 1e-9))
@@ -153,7 +157,7 @@ class TableGuide:
         track = self._course.track
         if self._in_doubt or track.progress > 0 or math.dist(track.points_m[0], vehicle) > ON_THE_SPOT_M:
             start = Start.at(vehicle, self.table.building.floor_at(vehicle))
-            if not self.router.repair(URGENT_BACKUPS, start.place):
+            if not self.replanner.repair(URGENT_BACKUPS, start.place):
                 return False
             self._lay_course(start)
         self._adrift, self._settling_s = False, 0.0
@@ -174,7 +178,7 @@ class TableGuide:
         start = Start(track.points_m[first : safe + 1].copy(), track.floors[first : safe + 1].astype(float))
         if first == last:
             start.points_m[0] = track.advance(0, *track.points_m[first])[0]
-        if not self.router.repair(URGENT_BACKUPS, start.place) or safe < last:  # too near to turn: stop first
+        if not self.replanner.repair(URGENT_BACKUPS, start.place) or safe < last:  # too near to turn: stop first
             return
         new = self._lay_course(start).track
         if first < last:
@@ -184,17 +188,17 @@ class TableGuide:
         assert self._course
         trail_m = self._course.track.points_m[: int(self._course.track.progress) + 1, :2]
         if self._led_out:
-            self._course = self._surveyor.to_landing(start, trail_m)
+            self._course = self._course_planner.to_landing(start, trail_m)
         else:
             try:
-                self._course, self.reason = self._surveyor.to_exit(start, trail_m, HORIZON_M), ""
+                self._course, self.reason = self._course_planner.to_exit(start, trail_m, HORIZON_M), ""
             except Refused as refusal:
-                self._course, self.reason = self._surveyor.to_landing(start, trail_m), str(refusal)
+                self._course, self.reason = self._course_planner.to_landing(start, trail_m), str(refusal)
         self._in_doubt, self._safe_point, self._stop_point, self._settling_s = False, math.inf, None, 0.0
         return self._course
 
     def _is_open(self, way_out: Exit) -> bool:
-        return way_out.name not in self.router.closed_exits
+        return way_out.name not in self.replanner.closed_exits
 
     def _waits_for_followers(self, seconds: float) -> bool:
         assert self._course
@@ -220,7 +224,7 @@ class TableGuide:
         if self._course is None or self._ending:
             return
         self._in_doubt, self._stop_point = True, None
-        obstructed = self._course.track.first_obstructed(self.router.grid.walls, LEAST_SPARE_M + 0.02)
+        obstructed = self._course.track.first_obstructed(self.replanner.grid.walls, LEAST_SPARE_M + 0.02)
         self._safe_point = math.inf if obstructed is None else obstructed - SHORT_OF_BLOCK_M / SPACING_M
 
     def block(self, key: Hashable, x0: float, y0: float, x1: float, y1: float, z: float | None = None) -> None:
@@ -230,24 +234,24 @@ class TableGuide:
             floor = int(self._course.track.floors[int(self._course.track.progress)])
         else:
             floor = building.floor_at((x0, y0) if z is None else ((x0 + x1) / 2, (y0 + y1) / 2, z))
-        self.router.mark(key, floor, outline_m)
+        self.replanner.mark(key, floor, outline_m)
         self._changed()
 
     def close(self, name: str) -> None:
         """Closes an exit, door, room or stair. Raises BadInput for a name that the building lacks."""
-        self.router.close(name)
+        self.replanner.close(name)
         self._changed()
 
     def risk(self, key: Hashable, floor: int, outline_m: Floats, seconds_per_m: float) -> None:
         """Makes each metre flown inside an outline count as so many more seconds. Risks that overlap add up."""
         if not 0 <= floor < len(self.table.building.floors):
             raise BadInput(f"the building has no floor {floor}")
-        self.router.mark(key, floor, np.asarray(outline_m, float), seconds_per_m)
+        self.replanner.mark(key, floor, np.asarray(outline_m, float), seconds_per_m)
         self._changed()
 
     def clear(self, key_or_name: Hashable) -> bool:
         """Undoes `block`, `close` or `risk`. Returns whether there was anything to undo."""
-        if cleared := self.router.clear(key_or_name):
+        if cleared := self.replanner.clear(key_or_name):
             self._changed()
         return cleared
 
@@ -260,7 +264,7 @@ class TableGuide:
     def blocks(self) -> list[Block]:
         closed = [each for each in self.table.building.exits if not self._is_open(each)]
         return [
-            *(Block(key, *zones[0]) for key, zones in self.router.zones.items()),
+            *(Block(key, *zones[0]) for key, zones in self.replanner.zones.items()),
             *(Block(each.name, each.floor, np.array([each.position_m[:2]]), math.inf) for each in closed),
         ]
 

@@ -21,7 +21,7 @@ FROM_TRAIL_M = 1.2
 ONWARD_M = 4.0  # people are taken to walk straight on for this far past an exit
 
 
-class Surroundings:
+class LandingSearch:
     """The places that can be reached from one point, each with a score for what landing there would spoil."""
 
     def __init__(
@@ -34,8 +34,8 @@ class Surroundings:
         self.tiling = Tiling(side, side, CELL_M, corner, yaw)
         everywhere, window = np.ones((side, side), bool), self.tiling.everything
         radius_m = min(radius_m, walls.at(x, y, radius_m))
-        room, moves = (a.ravel() for a in walls.survey(self.tiling, window, everywhere, radius_m, gap_m, 1.2, 8))
-        wide = walls.survey(self.tiling, window, everywhere, radius_m, PASSAGE_M, 0, 0)[0].ravel() >= 0
+        room, moves = (a.ravel() for a in walls.sample_cells(self.tiling, window, everywhere, radius_m, gap_m, 1.2, 8))
+        wide = walls.sample_cells(self.tiling, window, everywhere, radius_m, PASSAGE_M, 0, 0)[0].ravel() >= 0
         self.moves, self.offsets = moves.astype(np.uint16), [across + side * up for across, up, _ in MOVES]
 
         cost = (1 + 40 * np.maximum(radius_m + 0.3 - room, 0) ** 2).astype(np.float32)

@@ -125,7 +125,7 @@ cdef class Clearance:
         cdef Wall wall = self.nearest(x, y, widest / 2), middle = self.middle(x, y, wall, widest / 2)
         return 2 * middle.distance if self.pinched(x, y, wall, middle.distance + 0.02) else widest
 
-    def survey(self, cells, window, allowed_cells, double radius, double gap, double reach, int directions):
+    def sample_cells(self, cells, window, allowed_cells, double radius, double gap, double reach, int directions):
         """For a window of cells: the room at each centre, or -1 if the disc does not fit, and its moves as bits.
 
         A move is open if the disc can slide along it, through no gap narrower than `gap`.

@@ -12,8 +12,8 @@ import numpy as np
 from params.errors import BadInput
 from params.files import Vector, read_yaml, validate
 from planner.maps.building_file import AreaEntry, BuildingFile, FloorEntry, StairEntry
-from planner.maps.raster import Floats, Raster, distance_to
-from planner.maps.readers import MAX_PIXELS, YAML_SUFFIXES, Reading, beside, grown, read_map
+from planner.maps.raster import MAX_PIXELS, Floats, Raster, distance_to
+from planner.maps.readers import YAML_SUFFIXES, ReadReport, beside, grown, read_map
 
 DATA = Path(__file__).parents[1] / "data"
 BUNDLED = {"paper": DATA / "paper.yaml", "two-floors": DATA / "two-floors.yaml"}
@@ -83,10 +83,10 @@ class Floor:
 class Building:
     """Floors are numbered from the lowest. `description` and `maps` are all that it is made from."""
 
-    def __init__(self, description: BuildingFile, maps: Sequence[Raster], reading: Reading | None = None) -> None:
-        reading = reading or Reading()
+    def __init__(self, description: BuildingFile, maps: Sequence[Raster], report: ReadReport | None = None) -> None:
+        report = report or ReadReport()
         self.description, self.maps = description, tuple(maps)
-        self.sources, self.notes = reading.sources, reading.notes
+        self.sources, self.notes = report.sources, report.notes
         self.name, self.levels = description.name, description.levels
         self.ceiling_m, self.door_height_m = description.ceiling_m, description.door_height_m
         stacked = sorted(zip(description.floors, maps, strict=True), key=lambda pair: pair[0].height_m)
@@ -253,9 +253,9 @@ def load_building(
     if str(path) in BUNDLED and not path.is_file():
         path = BUNDLED[str(path)]
     content = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
-    reading = Reading([path])
+    report = ReadReport([path])
     if content is None or ("floors" not in content and {"image", "resolution"} & set(content)):
-        maps = [read_map(path, resolution, layers, reading)]
+        maps = [read_map(path, resolution, layers, report)]
         name = "".join(filter(str.isprintable, path.stem)).strip()[:100] or "building"
         description = BuildingFile(name=name, floors=(FloorEntry(map=name),))
     elif resolution is not None or layers:
@@ -264,10 +264,10 @@ def load_building(
         description = validate(BuildingFile, content, path)
         maps = []
         for entry in description.floors:
-            maps.append(read_map(beside(path, entry.map), entry.resolution, entry.layers, reading, entry.shift_m))
+            maps.append(read_map(beside(path, entry.map), entry.resolution, entry.layers, report, entry.shift_m))
             if sum(each.free.size for each in maps) > 2 * MAX_PIXELS:
                 raise BadInput(f"{path}: the floors together are over the limit of {2 * MAX_PIXELS:,} pixels")
-    building = Building(description, maps, reading)
+    building = Building(description, maps, report)
     try:
         return _with_exits(building, exits) if len(exits) else building
     except BadInput as error:  # a wrong unit or layer shows first as an exit that is not where it should be
@@ -283,4 +283,6 @@ def _with_exits(building: Building, exits: Sequence[Sequence[float]]) -> Buildin
         floor = building.floor_at(point)
         building.require_free("the exit", point[0], point[1], floor)
         floors[floor]["exits"].append({"name": name, "at": point[:2]})
-    return Building(validate(BuildingFile, content, "--exit"), building.maps, Reading(building.sources, building.notes))
+    return Building(
+        validate(BuildingFile, content, "--exit"), building.maps, ReadReport(building.sources, building.notes)
+    )

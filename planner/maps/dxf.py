@@ -12,8 +12,7 @@ import numpy as np
 
 from params.errors import BadInput, needs_extra
 from params.files import read_bytes
-from planner.maps.raster import Floats, Raster, Tiling
-from planner.maps.readers import check_pixels
+from planner.maps.raster import Floats, Raster, Tiling, check_pixels
 
 MAX_DXF_BYTES = 100_000_000
 MAX_ENTITIES = 300_000  # with every block counted as often as it is inserted

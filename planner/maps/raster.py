@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from params.errors import BadInput
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Window = tuple[slice, slice]  # rows, columns
 
+MAX_PIXELS = 64_000_000
 TOUCH_M = 1e-6  # an outline that only touches a pixel's edge does not cover the pixel
 
 
@@ -120,3 +123,8 @@ def distance_to(outline: Floats, points: Floats) -> Floats:
     share = np.clip((offsets * sides).sum(axis=2) / np.maximum((sides**2).sum(axis=1), 1e-12), 0, 1)
     nearest = np.linalg.norm(offsets - share[..., None] * sides, axis=2).min(axis=1)
     return np.where(contains(outline, *points.T), 0.0, nearest)
+
+
+def check_pixels(columns: int, rows: int, source: object) -> None:
+    if columns * rows > MAX_PIXELS:
+        raise BadInput(f"{source}: {columns:,} x {rows:,} pixels is over the limit of {MAX_PIXELS:,}")

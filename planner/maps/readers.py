@@ -13,9 +13,9 @@ from pydantic import ConfigDict, Field, model_validator
 from params.errors import BadInput
 from params.files import Settings, read_bytes, read_text, read_yaml, validate
 from params.site import MAX_COORDINATE_M, LowerCase
-from planner.maps.raster import Floats, Mask, Raster, Tiling
+from planner.maps.dxf import read_dxf
+from planner.maps.raster import MAX_PIXELS, Floats, Mask, Raster, Tiling, check_pixels
 
-MAX_PIXELS = 64_000_000
 MAX_IMAGE_BYTES = 300_000_000
 RESOLUTIONS_M = (0.001, 10.0)
 IMAGE_FORMATS = ("PNG", "PPM", "BMP", "JPEG", "TIFF", "GIF", "WEBP")
@@ -45,7 +45,7 @@ class RosMap(Settings):
 
 
 @dataclass
-class Reading:
+class ReadReport:
     """What came to light while reading a building."""
 
     sources: list[Path] = field(default_factory=list)
@@ -53,20 +53,22 @@ class Reading:
 
 
 def read_map(
-    path: Path, resolution: float | None, layers: Sequence[str], reading: Reading, shift_m: tuple[float, float] = (0, 0)
+    path: Path,
+    resolution: float | None,
+    layers: Sequence[str],
+    report: ReadReport,
+    shift_m: tuple[float, float] = (0, 0),
 ) -> Raster:
-    suffix, notes = path.suffix.lower(), reading.notes
-    reading.sources.append(path)
+    suffix, notes = path.suffix.lower(), report.notes
+    report.sources.append(path)
     if resolution is not None and not 0 < resolution < np.inf:
         raise BadInput("the resolution must be a positive number of metres")
     if layers and suffix != ".dxf":
         raise BadInput(f"{path}: only a DXF drawing has layers")
     if suffix == ".dxf":
-        from planner.maps.dxf import read_dxf
-
         raster = read_dxf(path, resolution, layers, notes)
     elif suffix in YAML_SUFFIXES:
-        raster = _read_ros(path, resolution, reading)
+        raster = _read_ros(path, resolution, report)
     elif suffix == ".map":
         raster = _placed(_read_movingai(path), resolution or 1.0)
     else:
@@ -88,11 +90,6 @@ def check_tiling(tiling: Tiling, source: object) -> None:
         raise BadInput(f"{source}: a pixel must be {RESOLUTIONS_M[0]} to {RESOLUTIONS_M[1]} m, not {tiling.size_m:g}")
     if not np.abs(tiling.corners_m).max() <= MAX_COORDINATE_M:
         raise BadInput(f"{source}: the map reaches past the limit of {MAX_COORDINATE_M:g} m from the origin")
-
-
-def check_pixels(columns: int, rows: int, source: object) -> None:
-    if columns * rows > MAX_PIXELS:
-        raise BadInput(f"{source}: {columns:,} x {rows:,} pixels is over the limit of {MAX_PIXELS:,}")
 
 
 def grown(raster: Raster, outline_m: Floats, source: object) -> Raster:
@@ -124,10 +121,10 @@ def _placed(top_down: Mask, size_m: float, origin: Sequence[float] = (0.0, 0.0, 
     return Raster(Tiling(rows, columns, size_m, (origin[0], origin[1]), origin[2]), top_down[::-1].copy())
 
 
-def _read_ros(path: Path, resolution: float | None, reading: Reading) -> Raster:
+def _read_ros(path: Path, resolution: float | None, report: ReadReport) -> Raster:
     ros = validate(RosMap, read_yaml(path), path)
-    reading.sources.append(image := beside(path, ros.image))
-    free = _free_pixels(_open_image(image), ros, reading.notes)
+    report.sources.append(image := beside(path, ros.image))
+    free = _free_pixels(_open_image(image), ros, report.notes)
     return _placed(free, resolution or ros.resolution, ros.origin)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-class World:
+class GridWorld:
     steps: int
     cell: int
     def __init__(
@@ -20,7 +20,7 @@ class World:
 
 class QLearner:
     table: NDArray[Any]
-    def __init__(self, world: World) -> None: ...
+    def __init__(self, world: GridWorld) -> None: ...
     def run(self, steps: int, log_k: float, log_k_per_step: float, trail: NDArray[np.int32] | None = None) -> None: ...
     def chosen(self, q: NDArray[np.float32], log_k: float) -> int: ...
 
@@ -30,7 +30,7 @@ class Explorer:
     visits: NDArray[np.uint32]
     round: int
     slip: float
-    def __init__(self, world: World, cost: NDArray[np.float32], actions: int, rounds: int) -> None: ...
+    def __init__(self, world: GridWorld, cost: NDArray[np.float32], actions: int, rounds: int) -> None: ...
     def run(
         self, steps: int, trail: NDArray[np.int32] | None = None, policy: NDArray[np.uint8] | None = None
     ) -> None: ...

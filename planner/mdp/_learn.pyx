@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t, uint64_t
 cdef enum:
     ACTIONS = 10
     STRAIGHT = 6
-    EXIT = 0xFFFF  # in World.places
+    EXIT = 0xFFFF  # in GridWorld.places
     NOISE_BITS = 16
     BATCH = 128
 
@@ -25,35 +25,35 @@ cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
 
 
 @cython.final
-cdef class World:
+cdef class GridWorld:
     """`places` holds for each cell 0, EXIT, or the number of its door or window, an index into `closed`."""
 
     cdef const unsigned short[::1] moves, places
     cdef const double[::1] closed
     cdef const Py_ssize_t[::1] starts
     cdef Py_ssize_t[ACTIONS] offsets
-    cdef uint64_t seed, draws, slip
+    cdef uint64_t seed, random_state, slip
     cdef readonly long long steps
     cdef readonly Py_ssize_t cell
 
     def __init__(self, moves, places, closed, starts, offsets, double slip, uint64_t seed):
         self.moves, self.places, self.closed, self.starts, self.offsets = moves, places, closed, starts, offsets
         self.slip, self.seed = <uint64_t>(slip * 2.0**32), mixed(seed + 1)
-        self.draws = self.seed
+        self.random_state = self.seed
         self.cell = self.any_start()
 
     cdef inline uint64_t random(self) noexcept nogil:
-        self.draws += 0x9E3779B97F4A7C15ULL
-        return mixed(self.draws)
+        self.random_state += 0x9E3779B97F4A7C15ULL
+        return mixed(self.random_state)
 
     cdef inline Py_ssize_t any_start(self) noexcept nogil:
         return self.starts[(self.random() >> 32) * self.starts.shape[0] >> 32]
 
-    cdef inline Py_ssize_t move(self, Py_ssize_t cell, int action, uint64_t luck, int* hit) noexcept nogil:
-        """The cell that an action ends in, and whether it hit something. `luck` is 32 random bits."""
+    cdef inline Py_ssize_t move(self, Py_ssize_t cell, int action, uint64_t slip_bits, int* hit) noexcept nogil:
+        """The cell that an action ends in, and whether it hit something. `slip_bits` is 32 random bits."""
         self.steps += 1
-        if luck < self.slip:
-            action = luck % (STRAIGHT + 1)
+        if slip_bits < self.slip:
+            action = slip_bits % (STRAIGHT + 1)
             if action == STRAIGHT:
                 hit[0] = False
                 return cell
@@ -77,12 +77,12 @@ cdef struct Entry:
 cdef class QLearner:
     """Algorithm 1 of the Y6 paper, with its equations 4, 20 and 21."""
 
-    cdef World world
+    cdef GridWorld world
     cdef Entry[::1] entries
     cdef const int[::1] gumbel
     cdef readonly object table
 
-    def __init__(self, World world):
+    def __init__(self, GridWorld world):
         self.world = world
         layout = [("q", np.float32, STRAIGHT), ("visits", np.uint32, STRAIGHT)]
         self.entries = self.table = np.zeros(world.moves.shape[0], layout)
@@ -90,7 +90,7 @@ cdef class QLearner:
         self.gumbel = (-np.log(-np.log(shares)) * FIXED_POINT).astype(np.int32) * 8
 
     cdef inline uint32_t draw(self, int* noise) noexcept nogil:
-        """Fills in one step's noise, and returns its luck."""
+        """Fills in one step's noise, and returns the bits that decide a slip."""
         cdef uint64_t first = self.world.random(), second = self.world.random()
         cdef int action
         for action in range(STRAIGHT):
@@ -99,11 +99,11 @@ cdef class QLearner:
 
     def run(self, Py_ssize_t steps, double log_k, double log_k_per_step, int[::1] trail=None):
         """Makes so many steps, while k grows. `trail` gets the cell of each."""
-        cdef World world = self.world
+        cdef GridWorld world = self.world
         cdef Entry* entries = &self.entries[0]
         cdef Entry* entry
         cdef int[BATCH][STRAIGHT] noise  # drawn ahead, so that a step never waits for it
-        cdef uint32_t[BATCH] luck
+        cdef uint32_t[BATCH] slip_bits
         cdef Py_ssize_t step, cell = world.cell, recorded = 0 if trail is None else trail.shape[0]
         cdef int action, place, hit
         cdef float reward
@@ -113,10 +113,10 @@ cdef class QLearner:
                     trail[step] = cell
                 if step & (BATCH - 1) == 0:
                     for place in range(BATCH):
-                        luck[place] = self.draw(noise[place])
+                        slip_bits[place] = self.draw(noise[place])
                 entry, place = entries + cell, step & (BATCH - 1)
                 action = choose(entry.q, log_k + log_k_per_step * step, noise[place])
-                cell = world.move(cell, action, luck[place], &hit)
+                cell = world.move(cell, action, slip_bits[place], &hit)
                 reward = WALL_REWARD * hit
                 if world.places[cell] == EXIT:
                     reward, cell = EXIT_REWARD, world.any_start()
@@ -153,7 +153,7 @@ cdef class Explorer:
     Rounds lie far apart in time, so a door that was closed or a slip does not pass for a wall.
     """
 
-    cdef World world
+    cdef GridWorld world
     cdef const float[::1] true_cost
     cdef readonly object moves, cost, visits
     cdef unsigned short[::1] known, tried
@@ -167,7 +167,7 @@ cdef class Explorer:
     cdef double slips, chances_to_slip
     cdef readonly int round
 
-    def __init__(self, World world, cost, int actions, int rounds):
+    def __init__(self, GridWorld world, cost, int actions, int rounds):
         count = len(cost)
         self.world, self.true_cost, self.every_action, self.rounds = world, cost, (1 << actions) - 1, rounds
         self.known = self.moves = np.zeros(count, np.uint16)

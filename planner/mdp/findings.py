@@ -33,7 +33,7 @@ def narrow_gaps(grid: Grid) -> list[Gap]:
     everywhere = np.ones(grid.shape[1:], bool)
     for floor, walls in enumerate(grid.walls):
         squeezes, passes = (
-            walls.survey(tiling, tiling.everything, everywhere, SQUEEZE_M, gap_m, 0, 0)[0] >= 0
+            walls.sample_cells(tiling, tiling.everything, everywhere, SQUEEZE_M, gap_m, 0, 0)[0] >= 0
             for gap_m in (0, needed_m)
         )
         fits = grid.moves.reshape(grid.shape)[grid.layer_of(floor)] > 0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from params.errors import BadInput
 from planner.grid import Grid
 from planner.maps.raster import Floats
-from planner.mdp._learn import Explorer, QLearner, World
+from planner.mdp._learn import Explorer, GridWorld, QLearner
 from planner.mdp._sweep import ACTIONS, CUT_OFF, STRAIGHT, steps_to
 from planner.mdp.table import Learning, Table, solve
 
@@ -28,7 +28,7 @@ EXIT_PLACE = 0xFFFF
 
 
 def world_arrays(grid: Grid, goals: list[int]) -> tuple[NDArray[np.uint16], Floats, NDArray[np.intp]]:
-    """A World's places, chances and starts. An episode that began where no exit can be reached would never end."""
+    """A GridWorld's places, chances and starts. An episode that began where no exit can be reached would never end."""
     building, places = grid.building, np.zeros(grid.shape, np.uint16)
     openings = [each for each in (*building.doors, *building.windows) if each.closed > 0][: EXIT_PLACE - 1]
     for number, opening in enumerate(openings, 1):
@@ -48,7 +48,7 @@ def learn(grid: Grid, goals: list[int], steps: int | None, seed: int, progress: 
         raise BadInput(f"learning by moving is limited to {MAX_LEARNED_CELLS:,} cells: give a larger --cell")
     if steps is not None and not MIN_STEPS <= steps <= MAX_STEPS:
         raise BadInput(f"the steps must be from {MIN_STEPS} to {MAX_STEPS:,}")
-    world = World(grid.moves, *world_arrays(grid, goals), grid.offsets, grid.options.slip, seed)
+    world = GridWorld(grid.moves, *world_arrays(grid, goals), grid.offsets, grid.options.slip, seed)
     if grid.options.method == "paper":
         return _paper(grid, goals, world, steps or PAPER_STEPS, progress)
     enough = max(EXPLORE_STEPS, EXPLORE_STEPS_PER_CELL * int(np.count_nonzero(grid.moves)))
@@ -59,7 +59,7 @@ def _blank_trail(steps: int) -> NDArray[np.int32]:
     return np.zeros((STRETCHES, min(STRETCH_STEPS, steps // 20)), np.int32)
 
 
-def _paper(grid: Grid, goals: list[int], world: World, steps: int, progress: Callable[[float], None]) -> Table:
+def _paper(grid: Grid, goals: list[int], world: GridWorld, steps: int, progress: Callable[[float], None]) -> Table:
     learner, trail, visits = QLearner(world), _blank_trail(steps), []
     growth = math.log(LAST_K / FIRST_K) / steps
     stretches = np.linspace(0, steps - trail.shape[1], STRETCHES).astype(int).tolist()
@@ -78,7 +78,7 @@ def _paper(grid: Grid, goals: list[int], world: World, steps: int, progress: Cal
     return Table(grid.building, grid.options, policy, q.max(axis=1).astype(float), steps, learning)
 
 
-def _explore(grid: Grid, goals: list[int], world: World, steps: int, progress: Callable[[float], None]) -> Table:
+def _explore(grid: Grid, goals: list[int], world: GridWorld, steps: int, progress: Callable[[float], None]) -> Table:
     explorer, trail = Explorer(world, grid.cost, grid.options.moves, EXPLORE_ROUNDS), _blank_trail(steps)
     explorer.run(trail.shape[1], trail[0])
     explorer.run(steps // 10 - world.steps)

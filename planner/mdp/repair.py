@@ -35,7 +35,7 @@ class Route:
         return float(np.linalg.norm(np.diff(self.points_m, axis=0), axis=1).sum())
 
 
-class Router:
+class Replanner:
     """Reads the table until the first change, and its own arrays from then on."""
 
     def __init__(self, table: Table) -> None:
@@ -69,7 +69,7 @@ class Router:
         """Closes an exit, door, room or stair. Its name is the key that clears it."""
         part = self.table.building.named(name)
         if isinstance(part, Exit):
-            self._own()
+            self._copy_on_write()
             self.closed_exits.add(part.name)
             self._changed(np.empty(0, np.intp))
         elif isinstance(part, Area):
@@ -91,7 +91,7 @@ class Router:
             return False
         return True
 
-    def _own(self) -> None:
+    def _copy_on_write(self) -> None:
         if self._sweeper is not None:
             return
         options = self.table.options
@@ -104,7 +104,7 @@ class Router:
         self._sweeper = self.grid.sweeper(self.values, self.policy)
 
     def _rezone(self, key: Hashable, zones: list[Zone]) -> None:
-        self._own()
+        self._copy_on_write()
         changed = (*self.zones.pop(key, ()), *zones)
         if zones:
             self.zones[key] = zones

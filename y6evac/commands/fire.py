@@ -10,7 +10,7 @@ from params.errors import BadInput
 from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress, spare
 
 if TYPE_CHECKING:
-    from planner.fire.tactics.judging import Task
+    from planner.fire.tactics.evaluation import Task
     from planner.fire.town import Scenario, Town
 
 app = typer.Typer(rich_markup_mode=None, help="Simulate a burning town, and tune and compare fire brigades.")
@@ -39,7 +39,7 @@ def _read(map_file: Path | None, files: list[Path], brigades: tuple[int, ...] = 
 
 
 def _task(town: "Town", scenario: "Scenario", rules: str, cycles: int) -> "Task":
-    from planner.fire.tactics.judging import Task
+    from planner.fire.tactics.evaluation import Task
     from planner.fire.town import RULES
 
     if not (scenario.fires and scenario.brigades):
@@ -112,7 +112,7 @@ def tune(
     """Learn a brigade policy, save it, and judge it on fires that it has not seen."""
     from params.files import to_yaml, write_text
     from planner.fire.tactics import tuning
-    from planner.fire.tactics.judging import UNSEEN_SEEDS, interval
+    from planner.fire.tactics.evaluation import UNSEEN_SEEDS, interval
     from planner.fire.tactics.policies import HandcraftedSettings
     from y6evac.pool import worker_map
 
@@ -156,7 +156,7 @@ def compare(
 ) -> None:
     """Repeat the paper's experiment, judge it on unseen fires, and draw its Figures 2 to 5."""
     from planner.fire.tactics import experiment
-    from planner.fire.tactics.judging import interval
+    from planner.fire.tactics.evaluation import interval
     from planner.fire.tactics.policies import load_policy
     from y6evac.pool import worker_map
     from y6evac.reports.fire_figures import draw_comparison

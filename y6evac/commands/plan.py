@@ -119,33 +119,33 @@ def route(
 ) -> None:
     """Follow a table from a start to its exit."""
     from planner.maps.raster import rectangle
-    from planner.mdp.repair import Router
+    from planner.mdp.repair import Replanner
     from planner.mdp.table import load_table
 
     point = parse_point(start)
     rectangles = [parse_block(text) for text in blocks or ()]
     loaded = load_table(table)
-    building, router = loaded.building, Router(loaded)
+    building, replanner = loaded.building, Replanner(loaded)
     x, y, z = loaded.start_point(point)
     floor = building.floor_at((x, y, z))
     for key, (x0, y0, x1, y1, *height) in enumerate(rectangles):
         on = building.floor_at(((x0 + x1) / 2, (y0 + y1) / 2, *height)) if height else floor
-        router.mark(key, on, rectangle(x0, y0, x1, y1))
+        replanner.mark(key, on, rectangle(x0, y0, x1, y1))
     for name in closed or ():
-        router.close(name)
-    router.repair()
+        replanner.close(name)
+    replanner.repair()
     layer = None
     if building.levels > 1 and len(point) == 3 and point[2] > z:
         layer = min(int((point[2] - z) / loaded.grid.level_m), building.levels - 1)
     try:
-        found = router.route(x, y, floor, layer=layer)
+        found = replanner.route(x, y, floor, layer=layer)
     except Refused as refusal:
         if not as_json:
             raise
         tell(f"y6evac: {refusal}")
         finish({"length_m": None, "path": [], "error": str(refusal)}, "", as_json=True, ok=False)
         return
-    narrowest_m, (at_x, at_y) = router.narrowest(found)
+    narrowest_m, (at_x, at_y) = replanner.narrowest(found)
     result = {"length_m": found.length_m, "exit": found.exit.name, "narrowest_m": narrowest_m}
     summary = f"{found.length_m:.1f} m to the exit '{found.exit.name}'."
     if narrowest_m is not None:

@@ -11,8 +11,8 @@ from matplotlib.patches import Patch
 
 from planner.fire._brigades import Brigades
 from planner.fire._fire import Fire
+from planner.fire.tactics.evaluation import UNSEEN_SEEDS, Task, interval
 from planner.fire.tactics.experiment import Entry
-from planner.fire.tactics.judging import UNSEEN_SEEDS, Task, interval
 from planner.fire.tactics.policies import PolicySettings
 from planner.fire.town import Floats
 from planner.fire.world import World

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from planner.maps.raster import Floats, Raster
 from planner.mdp._sweep import EXIT, follow, steps_to
-from planner.mdp.repair import Route, Router
+from planner.mdp.repair import Replanner, Route
 from planner.mdp.table import Table
 from y6evac.reports import floorplan
 from y6evac.reports.page import Page
@@ -73,10 +73,10 @@ def _spread_routes(table: Table) -> list[Chain]:
 
 
 def _route_rows(table: Table, chains: list[Chain]) -> list[tuple[object, ...]]:
-    router, rows = Router(table), []
+    replanner, rows = Replanner(table), []
     for number, chain in enumerate(chains, 1):
-        route = router.route_along(chain)
-        width_m, _ = router.narrowest(route)
+        route = replanner.route_along(chain)
+        width_m, _ = replanner.narrowest(route)
         start = ", ".join(f"{each:.1f}" for each in route.points_m[0])
         figures = (
             f"{route.length_m:.1f} m",

@@ -126,8 +126,8 @@ cdef class Team(Policy):
         cdef bint scouting = False
         if self.crew is not brigades:
             self.join(brigades)
-        self.survey()
-        self.share_out()
+        self.group_fires()
+        self.allocate()
         for brigade in range(brigades.count):
             self.decisions[brigade], self.last_target[brigade] = -1, brigades.buildings
             if self.refilling[brigade]:
@@ -147,7 +147,7 @@ cdef class Team(Policy):
         cdef double beyond = self.crew.distance(brigade, building) - self.crew.reach_mm
         return 1 + beyond / self.crew.drive_mm if beyond > 0 else 0
 
-    cdef void survey(self) noexcept:
+    cdef void group_fires(self) noexcept:
         """Lists the fires that are believed to burn, group after group, with each group's worth and need."""
         cdef Weights* w = &self.weights
         cdef int building, member, other, entry, stage, done = 0
@@ -187,7 +187,7 @@ cdef class Team(Policy):
                 self.group_need[self.groups] += need
             self.groups += 1
 
-    cdef void share_out(self) noexcept:
+    cdef void allocate(self) noexcept:
         cdef int group, brigade, k, count = self.crew.count
         cdef double need, cost
         for k in range(count + 1):

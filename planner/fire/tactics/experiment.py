@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from params.workers import Map
-from planner.fire.tactics.judging import UNSEEN_SEEDS, Task
+from planner.fire.tactics.evaluation import UNSEEN_SEEDS, Task
 from planner.fire.tactics.policies import PolicySettings
 from planner.fire.tactics.tuning import BUDGETS, Progress, Tuned, tune
 from planner.fire.town import Floats

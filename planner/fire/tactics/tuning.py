@@ -8,7 +8,7 @@ import numpy as np
 
 from params.workers import Map
 from planner.fire.tactics._team import RULE_NAMES, TABLE_SHAPE, Team
-from planner.fire.tactics.judging import Task
+from planner.fire.tactics.evaluation import Task
 from planner.fire.tactics.policies import FuzzySettings, LinearSettings, PolicySettings, TeamSettings
 from planner.fire.town import Floats
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common
 
-from firmware_bridge.ground.map_sync import EDIT_MAP, MAX_CORNERS, ROUTE_ERROR_M, Briefing, Edit, Kind, corners_of
+from firmware_bridge.ground.map_sync import EDIT_MAP, MAX_CORNERS, ROUTE_ERROR_M, Edit, Kind, MapSync, corners_of
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.mavlink.messages import Outbox, Parser, mavlink
 from params.profile import Profile
 from params.site import Site
-from planner.fire.warden import BURNING, THREATENED
+from planner.fire.avoidance import BURNING, THREATENED
 from planner.guidance.guide import TableGuide
 from planner.maps.building import load_building
 from planner.maps.raster import rectangle
@@ -32,13 +32,13 @@ class Ground:
     def __init__(self, table):
         self.guide, self.outbox = TableGuide(table, Profile(), Site()), Outbox(*Site().links.guide_id)
         self.guide.prepare((13, 8, 0))
-        self.briefing, self.station, self.now_s = Briefing(self.guide, self.outbox), Telemetry(Profile(), Site()), 0
+        self.map_sync, self.station, self.now_s = MapSync(self.guide, self.outbox), Telemetry(Profile(), Site()), 0
 
     def run(self, seconds, loss=0.0):
         chance, sent = random.Random(1), b""
         for _ in range(round(20 * seconds)):
             self.now_s += 0.05
-            self.briefing.step(self.now_s)
+            self.map_sync.step(self.now_s)
             frames = [found[3] for found in Parser().frames(self.outbox.take())]
             self.station.hear(self.now_s, b"".join(each for each in frames if chance.random() >= loss))
             sent += b"".join(frames)
@@ -46,7 +46,7 @@ class Ground:
 
     def edit(self, *parameters, command=EDIT_MAP):
         padded = (*parameters, *[0] * (7 - len(parameters)))
-        return self.briefing.obey(mavlink.MAVLink_command_long_message(254, 190, command, 0, *map(float, padded)))
+        return self.map_sync.obey(mavlink.MAVLink_command_long_message(254, 190, command, 0, *map(float, padded)))
 
     @property
     def marks(self):
@@ -93,7 +93,7 @@ def test_it_is_nearly_silent_while_nothing_changes(ground):
 
 def test_a_long_topic_gets_through_a_link_that_loses_a_third(ground):
     people = [(n / 4, 1.0, 0.0) for n in range(200)]
-    ground.briefing.followers = lambda: people
+    ground.map_sync.followers = lambda: people
     ground.run(30, loss=0.33)
     assert ground.station.followers.values
     assert all(each == tuple(people) for each in ground.station.followers.values)
@@ -108,7 +108,7 @@ def test_edits_are_safe_to_repeat(ground):
     assert (way_out.kind, way_out.outline_m) == (Kind.CLOSED_EXIT, ((19.5, 17.5),))
     for mark in (area, area, way_out, way_out):
         assert ground.edit(Edit.CLEAR, mark.number) == ACCEPTED
-    assert (ground.marks, ground.guide.blocks, ground.briefing.edits) == ((), [], 4)
+    assert (ground.marks, ground.guide.blocks, ground.map_sync.edits) == ((), [], 4)
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,10 @@ from hil.flight import Setup
 from hil.scenarios.building_fire import BuildingFire
 from hil.scenarios.evacuation import Evacuation
 from params.errors import BadInput
+from planner.fire.avoidance import BURNING
 from planner.fire.rooms import ignition_cycles
-from planner.fire.warden import BURNING
 from planner.maps.building import load_building
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.train import train
 
 FIRES = int(os.environ.get("Y6EVAC_FIRES", 20))
@@ -84,7 +84,7 @@ class Arsonist:
     def __init__(self, table, seed):
         self.chance, self.building = random.Random(seed), table.building
         self.evacuation = Evacuation(table, Setup(seed=seed))
-        route = Router(table).route(*self.evacuation.start_m[:2], self.building.floor_at(self.evacuation.start_m))
+        route = Replanner(table).route(*self.evacuation.start_m[:2], self.building.floor_at(self.evacuation.start_m))
         self.usual = in_turn(rooms_at(self.building, route.points_m))
         self.at_s, self.place_m = self.chance.choice([0, self.chance.uniform(0.1, 4)]), self.evacuation.start_m
         outbreaks = [] if self.at_s else [(point, 0) for point in self._points()]

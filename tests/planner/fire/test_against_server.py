@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from planner.fire._brigades import Policy
-from planner.fire._draws import burn_rates
-from planner.fire.fabric import Fabric
+from planner.fire._monte_carlo import burn_rates
 from planner.fire.rescue_xml import read_scenario
 from planner.fire.tactics._paper import Handcrafted
+from planner.fire.thermal import ThermalModel
 from planner.fire.town import RULES, Town
 from planner.fire.world import World
 
@@ -34,14 +34,18 @@ def town_of(year, town, recorded):
 @pytest.mark.parametrize("year", SEEDS)
 def test_buildings_and_rays(year, town, recorded):
     rows = recorded(f"buildings_{year}.csv")
-    fabric = Fabric(town_of(year, town, recorded).buildings)
+    thermal = ThermalModel(town_of(year, town, recorded).buildings)
     assert [building.id for building in town.buildings] == list(column(rows, "id"))
     assert town.centres[:37].tolist() == [[int(row["x"]), int(row["y"])] for row in rows]
-    assert list(fabric.ground_m2) == list(column(rows, "ground_area"))
-    for name, ours in {"capacity": fabric.capacity, "initial_fuel": fabric.fuel, "wall_area": fabric.wall_m2}.items():
+    assert list(thermal.ground_m2) == list(column(rows, "ground_area"))
+    for name, ours in {
+        "capacity": thermal.capacity,
+        "initial_fuel": thermal.fuel,
+        "wall_area": thermal.wall_m2,
+    }.items():
         assert ours == pytest.approx(column(rows, name), rel=1e-6)
-    assert list(np.bincount(fabric._walls.cast(SEEDS[year])[0])) == list(column(rows, "rays"))
-    assert {(a, b): share for a, b, share in entries(fabric.draw(SEEDS[year]).radiation)} == {
+    assert list(np.bincount(thermal._walls.cast(SEEDS[year])[0])) == list(column(rows, "rays"))
+    assert {(a, b): share for a, b, share in entries(thermal.realise(SEEDS[year]).radiation)} == {
         (town.index[int(row["source"])], town.index[int(row["target"])]): np.float32(row["weight"])
         for row in recorded(f"rays_{year}.csv")
     }
@@ -51,9 +55,9 @@ def test_buildings_and_rays(year, town, recorded):
 
 
 def test_air_cover(town, recorded):
-    fabric = Fabric(town.buildings)
-    assert fabric.air_shape == (34 + 2, 29 + 2)
-    ours = [[town.areas[b].id, k // 31 - 1, k % 31 - 1, round(share * 100)] for b, k, share in entries(fabric.cover)]
+    thermal = ThermalModel(town.buildings)
+    assert thermal.air_shape == (34 + 2, 29 + 2)
+    ours = [[town.areas[b].id, k // 31 - 1, k % 31 - 1, round(share * 100)] for b, k, share in entries(thermal.cover)]
     assert ours == [list(map(int, row.values())) for row in recorded("cells.csv")]
 
 
@@ -92,7 +96,7 @@ def test_replay(run, rcrs, town, recorded):
         assert list(fire.water) == list(column(rows, "water"))
         assert list(brigades.tank) == list(column(places[cycle * brigades.count :][: brigades.count], "tank"))
         assert np.abs(fire.temperature - column(rows, "temperature")).max() < 1e-3
-        assert (np.abs(fire.fuel - column(rows, "fuel")) <= 1e-6 * world.fabric.fuel).all()
+        assert (np.abs(fire.fuel - column(rows, "fuel")) <= 1e-6 * world.thermal.fuel).all()
         assert np.sum(fire.air) == pytest.approx(float(total["air_sum"]), rel=1e-6)
         assert fire.building_fraction() == pytest.approx(float(total["building_score"]), abs=1e-12)
         assert world.score(fire.building_fraction()) == pytest.approx(float(total["overall_score"]), abs=1e-12)

@@ -12,7 +12,7 @@ from planner.fire._brigades import Policy
 from planner.fire.sample import sample_scenario, sample_town
 from planner.fire.tactics._paper import Fuzzy, Handcrafted, Linear
 from planner.fire.tactics._team import RULE_NAMES, assign
-from planner.fire.tactics.judging import UNSEEN_SEEDS
+from planner.fire.tactics.evaluation import UNSEEN_SEEDS
 from planner.fire.tactics.policies import METHODS, FuzzySettings, TeamSettings, load_policy
 from planner.fire.town import Scenario
 from planner.fire.world import World
@@ -27,7 +27,7 @@ def vectors(kind):
 
 def paper_inputs(brigades, brigade):
     """Section 2.3 for every building, in NumPy."""
-    centres, area = TOWN.centres[: brigades.buildings], WORLD.fabric.ground_m2 / WORLD.fabric.ground_m2.max()
+    centres, area = TOWN.centres[: brigades.buildings], WORLD.thermal.ground_m2 / WORLD.thermal.ground_m2.max()
     heat = np.minimum(np.asarray(brigades.seen_temperature)[brigade] / 1000, 1)
     apart = np.linalg.norm(centres[:, None] - centres, axis=2)
     distance = np.linalg.norm(centres - np.asarray(brigades.position)[brigade], axis=1)

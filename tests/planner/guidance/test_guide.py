@@ -77,14 +77,14 @@ def test_an_exit_against_a_wall_or_at_the_start_is_passed(drawn, fly, way_out):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_last_setpoint_ends_clear_of_walls_and_in_sight_of_a_refuge(paper_table, two_floors_table, fly, seed):
+def test_a_last_setpoint_ends_clear_of_walls_and_in_sight_of_a_landing_spot(paper_table, two_floors_table, fly, seed):
     table = (paper_table, two_floors_table)[seed % 2]
     building, flight = table.building, fly(guide_for(table), table.random_start(seed))
-    walls, refuges = walls_of(building, Profile()), 0
+    walls, landing_spots = walls_of(building, Profile()), 0
     for guidance in flight.guidances[::3]:
         position, velocity = np.array(guidance.position_m), np.array(guidance.velocity_mps)
         stop = position + velocity * (0.42 + np.linalg.norm(velocity) / 2.4)
-        landing = np.array(guidance.refuge_m or stop)
+        landing = np.array(guidance.landing_spot_m or stop)
         assert (
             min(walls.gap_m(*point) for point in np.linspace((position, stop), (stop, landing)).reshape(-1, 3)) > 0.03
         )
@@ -92,8 +92,8 @@ def test_a_last_setpoint_ends_clear_of_walls_and_in_sight_of_a_refuge(paper_tabl
         for part in (*building.doors, *building.stairs_on(floor)):
             if part in building.stairs or part.floor == floor:
                 assert distance_to(part.outline_m, landing[None, :2]) > 0.33
-        refuges += guidance.refuge_m is not None
-    assert refuges
+        landing_spots += guidance.landing_spot_m is not None
+    assert landing_spots
 
 
 def test_prepare_refuses(paper_table, two_floors_table, with_door):

@@ -7,7 +7,7 @@ from params.errors import BadInput, Refused
 from planner.maps.building import DATA, load_building
 from planner.maps.raster import contains
 from planner.mdp.findings import narrow_gaps, open_floors
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.train import train
 
 
@@ -43,7 +43,7 @@ def test_rooms_are_joined_by_stairs_and_found_by_height(two_floors_table):
 
 
 def test_a_route_walks_down_a_stair_and_keeps_out_of_the_lift(two_floors_table):
-    points = Router(two_floors_table).route(7, 2, 1).points_m
+    points = Replanner(two_floors_table).route(7, 2, 1).points_m
     assert (points[0, 2], points[-1, 2]) == (4.2, 1.2)
     assert np.abs(np.diff(points, axis=0)).max() < 0.11
     everywhere = two_floors_table.grid.centres_m(np.flatnonzero(two_floors_table.free))
@@ -52,10 +52,10 @@ def test_a_route_walks_down_a_stair_and_keeps_out_of_the_lift(two_floors_table):
 
 def test_a_door_that_is_often_closed_is_avoided_and_one_that_always_is_cuts_off(edited):
     door = "area: [6.5, 6, 7.7, 6.2]"
-    assert Router(train(edited(door, f"{door}, closed: 0.05"))).route(7, 2, 1).exit.name == "front"
-    assert Router(train(edited(door, f"{door}, closed: 0.7"))).route(7, 2, 1).exit.name == "back"
+    assert Replanner(train(edited(door, f"{door}, closed: 0.05"))).route(7, 2, 1).exit.name == "front"
+    assert Replanner(train(edited(door, f"{door}, closed: 0.7"))).route(7, 2, 1).exit.name == "back"
     with pytest.raises(Refused, match="cut off"):
-        Router(train(edited("name: door-12,", "name: door-12, closed: 1,"))).route(7, 2, 1)
+        Replanner(train(edited("name: door-12,", "name: door-12, closed: 1,"))).route(7, 2, 1)
 
 
 @pytest.mark.parametrize(

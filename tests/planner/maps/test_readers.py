@@ -6,7 +6,7 @@ from PIL import Image
 
 from params.errors import BadInput
 from planner.maps.building import load_building
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.train import train
 
 ROS = (
@@ -69,7 +69,7 @@ def test_a_turned_map_has_the_same_route(tmp_path):
             return 3 + x * math.cos(yaw) - y * math.sin(yaw), -2 + x * math.sin(yaw) + y * math.cos(yaw)
 
         table = train(load_building(ros_map(tmp_path, pixels, origin=f"[3, -2, {yaw}]"), [turned(7.05, 5.05)]))
-        lengths.append(Router(table).route(*turned(1.05, 5.05), 0).length_m)
+        lengths.append(Replanner(table).route(*turned(1.05, 5.05), 0).length_m)
     assert lengths[0] > 10
     assert lengths[1] == pytest.approx(lengths[0], abs=0.1)
 
@@ -143,7 +143,7 @@ def test_dxf_units_layers_and_blocks(tmp_path, drawing):
     drawing.saveas(tmp_path / "plan.dxf")
     building = load_building(tmp_path / "plan.dxf", [(5, 1)], layers=["WALLS"])
     assert building.bounds_m[1][:2] == pytest.approx((6, 4), abs=0.02)
-    route = Router(train(building)).route(1, 1, 0)
+    route = Replanner(train(building)).route(1, 1, 0)
     assert route.points_m[:, 1].max() > 3.3
     assert load_building(tmp_path / "plan.dxf").floors[0].raster.is_free(9, 2)  # a circle is not filled
     assert load_building(tmp_path / "plan.dxf", resolution=0.002).bounds_m[1][0] == pytest.approx(19, abs=0.02)

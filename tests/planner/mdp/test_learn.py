@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import chisquare
 
 from planner.maps.building import load_building
-from planner.mdp._learn import QLearner, World
+from planner.mdp._learn import GridWorld, QLearner
 from planner.mdp._sweep import follow
 from planner.mdp.learn import EXIT_PLACE
 from planner.mdp.train import train
@@ -12,7 +12,7 @@ from planner.mdp.train import train
 def corridor(slip=0.0, closed=0.0):
     """Three cells in a row: the start, a door, the exit."""
     moves, places = np.array([0b01, 0b11, 0b10], np.uint16), np.array([0, 1, EXIT_PLACE], np.uint16)
-    return QLearner(World(moves, places, np.array([0, closed]), np.array([0]), [1, -1, *[0] * 8], slip, 1))
+    return QLearner(GridWorld(moves, places, np.array([0, closed]), np.array([0]), [1, -1, *[0] * 8], slip, 1))
 
 
 def test_actions_are_drawn_in_proportion_to_k_to_the_q():

@@ -13,7 +13,7 @@ from planner.maps.building import load_building
 from planner.maps.raster import Tiling, rectangle
 from planner.mdp import repair as routing
 from planner.mdp._sweep import EXIT
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.table import solve
 from planner.mdp.train import train
 
@@ -87,48 +87,48 @@ def test_routes_have_the_published_lengths_of_movingai(shared_data):
         assert length == pytest.approx(float(optimum), abs=1e-4)
 
 
-def assert_equals_a_fresh_solve(router):
-    router.repair()
-    grid = Grid(router.table.building, router.grid.options)
-    zones = [zone for each in router.zones.values() for zone in each]
+def assert_equals_a_fresh_solve(replanner):
+    replanner.repair()
+    grid = Grid(replanner.table.building, replanner.grid.options)
+    zones = [zone for each in replanner.zones.values() for zone in each]
     for floor in range(len(grid.walls)):
         grid.rezone(zones, routing.Zone(floor, rectangle(-99, -99, 99, 99)))
-    exits = [each for each in grid.building.exits if each.name not in router.closed_exits]
+    exits = [each for each in grid.building.exits if each.name not in replanner.closed_exits]
     fresh = solve(grid, [cell for each in exits for cell in grid.exit_cells(each)])
-    assert (router.grid.moves == grid.moves).all()
-    np.testing.assert_allclose(router.values, fresh.values, atol=1e-3)
-    assert (np.maximum(router.policy, EXIT - 1) == np.maximum(fresh.policy, EXIT - 1)).all()
+    assert (replanner.grid.moves == grid.moves).all()
+    np.testing.assert_allclose(replanner.values, fresh.values, atol=1e-3)
+    assert (np.maximum(replanner.policy, EXIT - 1) == np.maximum(fresh.policy, EXIT - 1)).all()
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_repair_equals_a_fresh_solve_whatever_interrupts_it(paper_table, two_floors_table, monkeypatch, seed):
     table, rng = (paper_table, two_floors_table, two_floors_table)[seed % 3], np.random.default_rng(seed)
     monkeypatch.setattr(routing, "DRAFT_CELLS", 100 if seed % 2 else math.inf)
-    before, router, building = table.values.copy(), Router(table), table.building
+    before, replanner, building = table.values.copy(), Replanner(table), table.building
     names = [each.name for each in (*building.exits, *building.doors, *building.stairs)]
     for key in range(10):
         corner, floor = rng.uniform(0, (20, 10)), int(rng.integers(len(building.floors)))
         action = rng.choice(["block", "risk", "close", "clear"])
         if action == "close":
-            router.close(str(rng.choice(names)))
+            replanner.close(str(rng.choice(names)))
         elif action == "clear":
-            router.clear([*router.zones, *sorted(router.closed_exits), None][0])
+            replanner.clear([*replanner.zones, *sorted(replanner.closed_exits), None][0])
         else:
-            router.mark(
+            replanner.mark(
                 key, floor, rectangle(*corner, *corner + rng.uniform(0, 3, 2)), 20 if action == "risk" else math.inf
             )
-        router.repair(int(rng.choice([0, 1000, 30_000])), (*corner[::-1], floor) if key % 2 else None)
+        replanner.repair(int(rng.choice([0, 1000, 30_000])), (*corner[::-1], floor) if key % 2 else None)
         if key % 5 == 4:
-            assert_equals_a_fresh_solve(router)
+            assert_equals_a_fresh_solve(replanner)
     assert (table.values == before).all()
 
 
 def test_a_block_on_a_stair_closes_it_from_either_floor(two_floors_table):
     for floor in (0, 1):
-        router = Router(two_floors_table)
-        router.mark("rubble", floor, rectangle(3, 8, 3.5, 10))
-        router.repair()
-        assert router.route(7, 2, 1).exit.name == "back"
+        replanner = Replanner(two_floors_table)
+        replanner.mark("rubble", floor, rectangle(3, 8, 3.5, 10))
+        replanner.repair()
+        assert replanner.route(7, 2, 1).exit.name == "back"
 
 
 def test_limits_and_useless_exits_are_refused(drawn):

@@ -5,7 +5,7 @@ import pytest
 
 from params.errors import BadInput, Refused
 from planner.maps.building import load_building
-from planner.mdp.repair import Router
+from planner.mdp.repair import Replanner
 from planner.mdp.table import load_table, plan_bytes, plan_from_bytes, save_table
 from planner.mdp.train import train
 
@@ -25,7 +25,7 @@ def test_a_table_comes_back_whole(tmp_path, method):
 def test_version_1_still_opens_with_the_building_that_it_was_made_for():
     table = load_table(SAMPLES / "table-v1.npz")
     table.check_building(load_building(SAMPLES / "building-v1.yaml"))
-    assert Router(table).route(1.5, 1.5, 0).length_m == pytest.approx(4 + 2 * 2**0.5)
+    assert Replanner(table).route(1.5, 1.5, 0).length_m == pytest.approx(4 + 2 * 2**0.5)
 
 
 def test_the_plan_for_a_log_is_small_and_complete(two_floors_table):

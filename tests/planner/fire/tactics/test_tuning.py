@@ -7,7 +7,7 @@ from scipy import stats
 
 from planner.fire.sample import sample_scenario, sample_town
 from planner.fire.tactics._team import RULE_NAMES, TABLE_SHAPE
-from planner.fire.tactics.judging import Task, interval
+from planner.fire.tactics.evaluation import Task, interval
 from planner.fire.tactics.policies import load_policy
 from planner.fire.tactics.tuning import Budget, reinforce, sarsa, tune
 from planner.fire.town import Rules

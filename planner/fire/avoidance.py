@@ -1,7 +1,7 @@
 """Keeps a guide out of rooms that burn, and out of those that will burn before its followers are through.
 
 The table knows nothing of time. But its route is about the quickest way to every place along it, so a door that the
-route reaches too late cannot be reached in time at all. The warden closes that door and asks again.
+route reaches too late cannot be reached in time at all. That door is closed, and the route is planned again.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from params.errors import Refused
 from params.files import Vector
 from planner.guidance._smooth import SPACING_M
-from planner.guidance.course import Course, Start, Surveyor
+from planner.guidance.course import Course, CoursePlanner, Start
 from planner.guidance.guide import TableGuide
 from planner.maps.building import DOOR_REACH_M
 from planner.maps.raster import Floats, contains, distance_to, rectangle
@@ -25,19 +25,19 @@ BRAKING_S = 2.0  # a room that the vehicle could reach closes this long before i
 CHECK_PERIOD_S = 1.0
 SPEEDING_MPS2 = 0.6
 LATENESS = 1.1  # of a vehicle, against its track's speed limits
-PLUG_M = 0.4  # half the side of a block where there is no door to close
-MAX_PLUGS = 12  # for one room; then all of it closes
+BARRIER_M = 0.4  # half the side of a block where there is no door to close
+MAX_BARRIERS = 12  # for one room; then all of it closes
 
 
-class Warden:
+class FireAvoidance:
     def __init__(self, guide: TableGuide, last_follower_m: float) -> None:
         """The last follower walks `last_follower_m` behind the vehicle."""
         self._guide, self._building, self._last_follower_m = guide, guide.table.building, last_follower_m
-        self._surveyor = Surveyor(guide.router, guide.profile, guide.site)
+        self._course_planner = CoursePlanner(guide.replanner, guide.profile, guide.site)
         self._rooms = self._building.rooms
         self.ignites_s = np.full(len(self._rooms), np.inf)
         self._closed: dict[int, str] = {}
-        self._plugs = [0] * len(self._rooms)
+        self._barriers = [0] * len(self._rooms)
         self._next_check_s = math.inf
 
     def expect(self, ignites_s: Floats, time_s: float, position_m: Vector, speed_mps: float) -> None:
@@ -71,7 +71,7 @@ class Warden:
 
     def _close(self, room: int, why: str) -> None:
         area = self._rooms[room]
-        if (key := why + area.name) not in self._guide.router.zones:  # again, should an operator clear it
+        if (key := why + area.name) not in self._guide.replanner.zones:  # again, should an operator clear it
             self._guide.risk(key, area.floor, area.outline_m, math.inf)
         if why == BURNING and self._closed.get(room) == THREATENED:
             self._guide.clear(THREATENED + area.name)
@@ -80,15 +80,15 @@ class Warden:
     def _avoid(self, time_s: float, position_m: Vector, speed_mps: float, *, spare_own_room: bool) -> None:
         start = Start.at(position_m, self._building.floor_at(position_m))
         while True:
-            self._guide.router.repair()
+            self._guide.replanner.repair()
             try:
-                course = self._surveyor.to_exit(start)
+                course = self._course_planner.to_exit(start)
             except Refused:
                 return
             through_s = time_s + self._followers_pass_s(course, speed_mps)
             if not (late := self._first_late(course, through_s, spare_own_room)):
                 return
-            self._plug(*late)
+            self._add_barrier(*late)
 
     def _followers_pass_s(self, course: Course, speed_mps: float) -> Floats:
         """Seconds until the last follower is at each point of the course, up to its exit."""
@@ -115,13 +115,13 @@ class Warden:
             found += [(point, room) for point in np.flatnonzero(ends & (through_s > self.ignites_s[room]))]
         return (min(found)[1], points[min(found)[0]]) if found else None
 
-    def _plug(self, room: int, point_m: Floats) -> None:
+    def _add_barrier(self, room: int, point_m: Floats) -> None:
         area = self._rooms[room]
-        self._plugs[room] += 1
-        if self._plugs[room] > MAX_PLUGS:
+        self._barriers[room] += 1
+        if self._barriers[room] > MAX_BARRIERS:
             self._close(room, THREATENED)
             return
         doors = (door.outline_m for door in self._building.doors if door.floor == area.floor)
-        plug = rectangle(*(point_m - PLUG_M), *(point_m + PLUG_M))
-        outline_m = next((door for door in doors if distance_to(door, point_m[None])[0] < DOOR_REACH_M / 2), plug)
-        self._guide.risk(f"{THREATENED}{area.name} ({self._plugs[room]})", area.floor, outline_m, math.inf)
+        square = rectangle(*(point_m - BARRIER_M), *(point_m + BARRIER_M))
+        outline_m = next((door for door in doors if distance_to(door, point_m[None])[0] < DOOR_REACH_M / 2), square)
+        self._guide.risk(f"{THREATENED}{area.name} ({self._barriers[room]})", area.floor, outline_m, math.inf)

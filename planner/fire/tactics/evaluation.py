@@ -40,7 +40,7 @@ class Task:
     def judge(self, policies: Sequence[PolicySettings], seeds: Sequence[int], map: Map = map) -> Floats:
         """The final building fraction, with a row for each policy and a column for each seed."""
         runs = [(policy, seed) for seed, policy in product(seeds, policies)]
-        size = 1 + BUILDING_RUNS_PER_JOB // self.world.fabric.count
+        size = 1 + BUILDING_RUNS_PER_JOB // self.world.thermal.count
         jobs = [runs[first : first + size] for first in range(0, len(runs), size)]
         work = partial(_run, self._packed, self.cycles)
         results = list(map(work, jobs)) if len(jobs) > 1 else [work(runs)]

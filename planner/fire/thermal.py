@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.fire._draws import Walls, burn_rates
+from planner.fire._monte_carlo import Walls, burn_rates
 from planner.fire.town import Area, Floats, Ints
 
 HEAT_CAPACITY_PER_M3 = np.array([1.1, 1.0, 1.5], np.float32)  # wood, steel, concrete
@@ -17,7 +17,7 @@ SAMPLES = 10  # along each side of an air cell
 MAX_BURNING_CYCLES = 202  # each one takes at least 0.5 % of the fuel
 
 
-class Links(NamedTuple):
+class SparseRows(NamedTuple):
     """A sparse table: the entries of row k are those from `start[k]` up to `start[k + 1]`."""
 
     start: Ints
@@ -25,16 +25,16 @@ class Links(NamedTuple):
     weight: Floats
 
     @classmethod
-    def of(cls, rows: int, source: NDArray[Any], target: NDArray[Any], weight: NDArray[Any]) -> "Links":
+    def of(cls, rows: int, source: NDArray[Any], target: NDArray[Any], weight: NDArray[Any]) -> "SparseRows":
         order = np.argsort(source, kind="stable")
         start = np.searchsorted(source[order], np.arange(rows + 1))
         return cls(start.astype(np.int32), target[order].astype(np.int32), weight[order].astype(float))
 
 
-class Draw(NamedTuple):
+class Realisation(NamedTuple):
     """What a seed decides."""
 
-    radiation: Links  # the share of each building's radiation that reaches each other one
+    radiation: SparseRows  # the share of each building's radiation that reaches each other one
     burn_rates: Floats
 
 
@@ -56,7 +56,7 @@ def _air_cover(edges: Floats, origin: Floats) -> NDArray[np.intp]:
     return np.column_stack([np.argwhere(percent) + first, percent[percent > 0]])
 
 
-class Fabric:
+class ThermalModel:
     def __init__(self, buildings: Sequence[Area]) -> None:
         self.count = len(buildings)
         self.ground_m2 = np.array([building.ground_m2 for building in buildings], float)
@@ -80,12 +80,12 @@ class Fabric:
         covers = [_air_cover(building.edges, origin) for building in buildings]
         column, row, percent = np.vstack(covers).T
         covering = np.repeat(np.arange(self.count), [len(cover) for cover in covers])
-        self.cover = Links.of(self.count, covering, (column + 1) * self.air_shape[1] + row + 1, percent / 100)
+        self.cover = SparseRows.of(self.count, covering, (column + 1) * self.air_shape[1] + row + 1, percent / 100)
 
-    def draw(self, seed: int) -> Draw:
+    def realise(self, seed: int) -> Realisation:
         source, target = self._walls.cast(seed)
         elsewhere = (target >= 0) & (target != source)
         pairs, hits = np.unique(source[elsewhere].astype(int) * self.count + target[elsewhere], return_counts=True)
         emitter, receiver = np.divmod(pairs, self.count)
         share = (hits / np.bincount(source)[emitter]).astype(np.float32)
-        return Draw(Links.of(self.count, emitter, receiver, share), burn_rates(seed, MAX_BURNING_CYCLES))
+        return Realisation(SparseRows.of(self.count, emitter, receiver, share), burn_rates(seed, MAX_BURNING_CYCLES))
