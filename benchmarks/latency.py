@@ -23,9 +23,8 @@ from benchmarks import Result, case, worst_of
 from firmware_bridge.drivers.ground import run_guide
 from firmware_bridge.drivers.process import PRIORITY, go_real_time
 from firmware_bridge.ground.guide_link import GuideLink
-from firmware_bridge.mavlink.framing import Splitter, message_id
 from firmware_bridge.mavlink.links import Link, open_ground
-from firmware_bridge.mavlink.messages import mavlink
+from firmware_bridge.mavlink.messages import Parser, mavlink
 from firmware_bridge.mavlink.transports import Peer, Transport
 from firmware_bridge.onboard.supervisor import State
 from hil.flight import Setup
@@ -64,12 +63,12 @@ class _Stopwatch(Transport, Peer):
 
     def read(self):
         while select.select([self._cable], [], [], 0)[0]:
-            self._received += b"".join(self.splitter.split(os.read(self._cable, 8192)))
+            self._received += b"".join(self.parser.split(os.read(self._cable, 8192)))
         received, self._received = self._received, b""
         yield self, received
 
     def write(self, data: bytes) -> None:
-        is_burst = mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION in map(message_id, Splitter().split(data))
+        is_burst = mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION in (each[0] for each in Parser().frames(data))
         began_s = time.perf_counter()
         os.write(self._cable, data)
         if is_burst and self.timing:
@@ -83,9 +82,9 @@ class _Stopwatch(Transport, Peer):
             self.echo_s.append(self._await(self._echo, began_s, bool))
 
     def _holds_command(self, data: bytes) -> bool:
-        frames = self.splitter.split(data)
-        self._received += b"".join(frames)
-        return COMMAND in map(message_id, frames)
+        found = self.parser.frames(data)
+        self._received += b"".join(frame for *_, frame in found)
+        return any(message_id == COMMAND for message_id, *_ in found)
 
     @staticmethod
     def _await(port: int, began_s: float, is_answer) -> float:

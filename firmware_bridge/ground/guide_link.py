@@ -16,6 +16,7 @@ from firmware_bridge.mavlink.messages import (
     is_for,
     mavlink,
     milliseconds,
+    unpack,
 )
 from firmware_bridge.mavlink.requests import Request, Requests
 from firmware_bridge.onboard.supervisor import ON_GROUND, UNDER_WAY, State
@@ -104,7 +105,7 @@ class GuideLink:
                 self.outbox.acknowledge(command, map_sync.obey(command) if map_sync else mavlink.MAV_RESULT_DENIED)
 
     def _hear_position(self, now_s: float, frame: bytes) -> None:
-        stamp_ms, *numbers = _POSITION.unpack(frame[10 : 10 + frame[1]].ljust(_POSITION.size, b"\0")[: _POSITION.size])
+        stamp_ms, *numbers = unpack(_POSITION, frame)
         stamp_s = stamp_ms / 1000
         if self.state in ON_GROUND and self._clock.late_s(now_s, stamp_s) > 1:
             self._clock.reset()  # the autopilot has rebooted

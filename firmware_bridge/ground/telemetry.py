@@ -26,6 +26,7 @@ from firmware_bridge.mavlink.messages import (
     Parser,
     TextJoiner,
     decode,
+    unpack,
 )
 from firmware_bridge.mavlink.messages import mavlink as mav
 from firmware_bridge.onboard.supervisor import COMING_DOWN, State
@@ -50,11 +51,10 @@ _STATES = {state.label: state for state in State}
 Value = TypeVar("Value")
 
 
-def _unpack(message_id: int, frame: bytes) -> Message:
+def _decode_scalars(message_id: int, frame: bytes) -> Message:
     """The fields before any array, in a fraction of the time that `decode` takes."""
-    kind, header = mav.mavlink_map[message_id], 10 if frame[0] == mav.PROTOCOL_MARKER_V2 else 6
-    values = kind.unpacker.unpack_from(frame[header : header + frame[1]].ljust(kind.unpacker.size, b"\0"))
-    return SimpleNamespace(**dict(zip(kind.ordered_fieldnames, values, strict=False)))
+    kind = mav.mavlink_map[message_id]
+    return SimpleNamespace(**dict(zip(kind.ordered_fieldnames, unpack(kind.unpacker, frame), strict=False)))
 
 
 class Series(Generic[Value]):
@@ -160,7 +160,7 @@ class Telemetry:
     def hear(self, now_s: float, frames: bytes) -> None:
         for message_id, system, component, frame in self._parser.frames(frames):
             if read := self.readers.get((message_id, (system, component))):
-                read(now_s, _unpack(message_id, frame) if message_id in _THINNING else decode(frame))
+                read(now_s, _decode_scalars(message_id, frame) if message_id in _THINNING else decode(frame))
 
     def started_s(self, time_s: float) -> float:
         """When the latest flight by then began; minus infinity if that was not heard."""

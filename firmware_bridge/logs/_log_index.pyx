@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from firmware_bridge.mavlink._wire cimport Frame, Parser
+from firmware_bridge.mavlink._wire cimport Frame, Parser, length_at
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def index_records(bytes data not None, Py_ssize_t start, wanted_ids):
     cdef int64_t[:, ::1] found = rows
     with nogil:
         while start + 16 <= size:
-            end = start + 8 + log[start + 9] + (12 + 13 * (log[start + 10] & 1) if log[start + 8] == 0xFD else 8)
+            end = start + 8 + length_at(log + start + 8)
             if end > size:
                 break
             parser.feed(log + start + 8, end - start - 8)

@@ -13,7 +13,7 @@ from scipy.signal import butter, lfilter, sosfiltfilt
 
 from controller import Mixer
 from firmware_bridge.logs.flight_log import Channel, StoredLog
-from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, CONTROL_PERIOD_S, decode, mavlink
+from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, CONTROL_PERIOD_S, decode, mavlink, sender_of, unpack
 from firmware_bridge.onboard.supervisor import UNDER_WAY
 from params.ardupilot.rules import DEFAULTS
 from params.errors import BadInput, Refused
@@ -40,7 +40,7 @@ class Fit(NamedTuple):
     seconds: float
 
 
-class _Flight(NamedTuple):
+class _Samples(NamedTuple):
     """Rows one control period apart."""
 
     pwm_us: Array
@@ -49,16 +49,12 @@ class _Flight(NamedTuple):
     gyro_filter_hz: float
 
 
-def _numbers(layout: struct.Struct, frame: bytes) -> tuple[float, ...]:
-    return layout.unpack_from(frame[10 : 10 + frame[1]].ljust(layout.size, b"\0"))
-
-
-def _in_the_air(log: StoredLog) -> _Flight:
+def _in_the_air(log: StoredLog) -> _Samples:
     imu: list[tuple[float, ...]] = []
     servos: list[tuple[float, ...]] = []
     under_way, filter_hz = False, DEFAULTS["INS_GYRO_FILTER"]
     for _, channel, message_id, frame in log.records():
-        sender = frame[5], frame[6]
+        sender = sender_of(frame)
         if channel == Channel.SENT and sender == COMPANION and message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             under_way = decode(frame).custom_mode in UNDER_WAY
             if imu and (not under_way or len(imu) * CONTROL_PERIOD_S > MAX_SECONDS):
@@ -70,9 +66,9 @@ def _in_the_air(log: StoredLog) -> _Flight:
         ):
             filter_hz = value.param_value
         elif under_way and message_id == mavlink.MAVLINK_MSG_ID_HIGHRES_IMU:
-            imu.append(_numbers(_IMU, frame))
+            imu.append(unpack(_IMU, frame))
         elif under_way and message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW:
-            servos.append(_numbers(_SERVOS, frame))
+            servos.append(unpack(_SERVOS, frame))
     if min(len(imu), len(servos)) * CONTROL_PERIOD_S < MIN_SECONDS:
         raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --square at level velocity first")
     felt, told = np.array(imu), np.array(servos)
@@ -86,7 +82,7 @@ def _in_the_air(log: StoredLog) -> _Flight:
         return np.column_stack([np.interp(times_s, known_s, column) for column in columns.T])
 
     motion = evenly(felt_s, felt[:, 1:])
-    return _Flight(evenly(told_s, told[:, 1:]), -motion[:, 2], motion[:, 3:], filter_hz)
+    return _Samples(evenly(told_s, told[:, 1:]), -motion[:, 2], motion[:, 3:], filter_hz)
 
 
 def _wrench(pwm_us: Array, profile: Profile) -> Array:

@@ -13,7 +13,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from firmware_bridge.mavlink._wire import Recorder, Writer
+from firmware_bridge.mavlink._wire import Recorder, Writer, frame_length, payload_of
 from firmware_bridge.mavlink.messages import COMPANION, Parser, mavlink
 from params.errors import BadInput
 from params.files import read_bytes, validate
@@ -93,7 +93,7 @@ class Record(NamedTuple):
     @property
     def note(self) -> tuple[int, bytes]:
         """The kind and content of a record on the NOTE channel."""
-        payload = self.frame[10:-2].ljust(_TUNNEL.size + _TUNNEL_BYTES, b"\0")
+        payload = payload_of(self.frame, _TUNNEL.size + _TUNNEL_BYTES)
         kind, _, _, length = _TUNNEL.unpack_from(payload)
         return kind, payload[_TUNNEL.size : _TUNNEL.size + length]
 
@@ -120,8 +120,7 @@ class StoredLog:
 def _records(data: bytes, start: int, epoch_s: int) -> Iterator[Record]:
     parser = Parser()
     while start + 16 <= len(data):
-        magic, length, flags = data[start + 8 : start + 11]
-        end = start + 8 + length + (12 + 13 * (flags & 1) if magic == mavlink.PROTOCOL_MARKER_V2 else 8)
+        end = start + 8 + frame_length(data, start + 8)
         found = parser.frames(data[start + 8 : end])
         if len(found) != 1:
             return

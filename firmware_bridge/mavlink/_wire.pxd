@@ -49,4 +49,5 @@ cdef class Writer(Buffer):
     cdef void pack(self, uint32_t message_id, const void* payload, int length) noexcept nogil
 
 
+cdef int length_at(const uint8_t* at) noexcept nogil
 cdef void unpack(const Frame* frame, void* message, int size) noexcept nogil

@@ -1,4 +1,4 @@
-"""MAVLink framing into and out of fixed buffers: no allocation, and no need for the GIL."""
+"""MAVLink framing. The C-level calls work in fixed buffers: no allocation, and no need for the GIL."""
 
 from libc.stdint cimport uint16_t
 from libc.stdlib cimport free, malloc
@@ -12,7 +12,9 @@ cdef enum:
     HEADER_V1 = 6
     HEADER_V2 = 10
     SIGNED = 1  # the only incompatibility flag there is
-    SIGNATURE = 13
+    SIGNATURE = 13  # link id, timestamp, hash
+
+SIGNATURE_BYTES = SIGNATURE
 
 cdef uint16_t CRC_TABLES[4][256]  # for a byte followed by 0 to 3 zeros, so that four are taken at a time
 
@@ -43,6 +45,88 @@ cdef uint16_t _checksum(const uint8_t* data, int count, uint8_t extra) noexcept 
         crc_accumulate(data[index], &crc)
     crc_accumulate(extra, &crc)
     return crc
+
+
+cdef inline int _header_length(uint8_t magic) noexcept nogil:
+    return HEADER_V2 if magic == MAGIC_V2 else HEADER_V1
+
+
+cdef inline bint _is_signed(const uint8_t* at) noexcept nogil:
+    return at[0] == MAGIC_V2 and at[2] & SIGNED
+
+
+cdef int length_at(const uint8_t* at) noexcept nogil:
+    """The length of a whole frame, from its first three bytes."""
+    return _header_length(at[0]) + at[1] + 2 + (SIGNATURE if _is_signed(at) else 0)
+
+
+cdef inline void _read_header(const uint8_t* at, Frame* frame) noexcept nogil:
+    frame.start, frame.length = at, length_at(at)
+    frame.payload, frame.payload_length = at + _header_length(at[0]), at[1]
+    if at[0] == MAGIC_V2:
+        frame.system, frame.component, frame.message_id = at[5], at[6], at[7] | at[8] << 8 | at[9] << 16
+    else:
+        frame.system, frame.component, frame.message_id = at[3], at[4], at[5]
+
+
+cdef inline void _write_frame(uint8_t* at, const Frame* frame, uint16_t flags, uint8_t sequence) noexcept nogil:
+    """A known message as MAVLink 2, up to its checksum. The compatibility flags are the high byte of `flags`."""
+    cdef uint32_t message_id = frame.message_id
+    cdef int covered = HEADER_V2 + frame.payload_length
+    at[0], at[1], at[2], at[3], at[4] = MAGIC_V2, frame.payload_length, <uint8_t>flags, flags >> 8, sequence
+    at[5], at[6] = frame.system, frame.component
+    at[7], at[8], at[9] = <uint8_t>message_id, <uint8_t>(message_id >> 8), <uint8_t>(message_id >> 16)
+    memcpy(at + HEADER_V2, frame.payload, frame.payload_length)
+    cdef uint16_t crc = _checksum(at + 1, covered - 1, mavlink_get_msg_entry(message_id).crc_extra)
+    at[covered], at[covered + 1] = <uint8_t>crc, crc >> 8
+
+
+cdef Frame _view(bytes data) except *:
+    cdef Frame frame
+    if len(data) < frame_length(data, 0):
+        raise ValueError("not a whole MAVLink frame")
+    _read_header(data, &frame)
+    return frame
+
+
+cpdef int frame_length(bytes data, Py_ssize_t start) except -1:
+    """What the header at `start` gives as its frame's length."""
+    if not 0 <= start <= len(data) - 3:
+        raise ValueError("not a whole MAVLink frame")
+    return length_at(<const uint8_t*>data + start)
+
+
+def payload_of(bytes frame, int size=0):
+    """The payload, filled up to `size` with the zeros that MAVLink 2 trims."""
+    cdef Frame view = _view(frame)
+    return view.payload[:view.payload_length].ljust(size, b"\0")
+
+
+def sender_of(bytes frame):
+    cdef Frame view = _view(frame)
+    return view.system, view.component
+
+
+def is_signed(bytes frame):
+    return _is_signed(_view(frame).start)
+
+
+def reframe(bytes frame, *, bint for_signing):
+    """The same message as a MAVLink 2 frame, up to its checksum, flagged as signed or not."""
+    cdef Frame view = _view(frame)
+    cdef uint8_t framed[HEADER_V2 + 255 + 2]
+    _require_known(view.message_id)
+    cdef uint16_t flags = SIGNED if for_signing else 0
+    if view.start[0] == MAGIC_V2:
+        _write_frame(framed, &view, flags | view.start[3] << 8, view.start[4])
+    else:
+        _write_frame(framed, &view, flags, view.start[2])
+    return framed[:HEADER_V2 + view.payload_length + 2]
+
+
+cdef void _require_known(uint32_t message_id) except *:
+    if mavlink_get_msg_entry(message_id) == NULL:
+        raise ValueError(f"no MAVLink message has the id {message_id}")
 
 
 cdef void unpack(const Frame* frame, void* message, int size) noexcept nogil:
@@ -123,32 +207,25 @@ cdef class Parser:
     cdef bint next(self, Frame* frame) noexcept nogil:
         cdef const uint8_t* at
         cdef const MessageEntry* entry
-        cdef int header, covered
+        cdef uint8_t magic
+        cdef int covered
         while self._holds(1):
-            entry = NULL
-            header = HEADER_V2 if self.window[self.first] == MAGIC_V2 else HEADER_V1
-            if self.window[self.first] == MAGIC_V2 or self.window[self.first] == MAGIC_V1:
-                if not self._holds(header):
+            entry, magic = NULL, self.window[self.first]
+            if magic == MAGIC_V2 or magic == MAGIC_V1:
+                if not self._holds(_header_length(magic)):
                     return False
-                at = self.window + self.first
-                frame.payload_length = at[1]
-                frame.length = header + frame.payload_length + 2
-                if header == HEADER_V1:
-                    frame.system, frame.component, frame.message_id = at[3], at[4], at[5]
+                _read_header(self.window + self.first, frame)
+                if magic == MAGIC_V1 or frame.start[2] <= SIGNED:
                     entry = mavlink_get_msg_entry(frame.message_id)
-                    if entry != NULL and frame.payload_length > entry.max_msg_len:
-                        entry = NULL  # MAVLink 1 messages cannot grow, so there is no need to wait for the rest
-                elif at[2] <= SIGNED:
-                    frame.system, frame.component, frame.message_id = at[5], at[6], at[7] | at[8] << 8 | at[9] << 16
-                    frame.length += SIGNATURE * at[2]
-                    entry = mavlink_get_msg_entry(frame.message_id)
+                if magic == MAGIC_V1 and entry != NULL and frame.payload_length > entry.max_msg_len:
+                    entry = NULL  # MAVLink 1 messages cannot grow, so there is no need to wait for the rest
             if entry != NULL:
                 if not self._holds(frame.length):
                     return False
-                at = self.window + self.first
-                covered = header + frame.payload_length
+                at = self.window + self.first  # `_holds` may have moved it
+                covered = _header_length(magic) + frame.payload_length
                 if _checksum(at + 1, covered - 1, entry.crc_extra) == at[covered] | at[covered + 1] << 8:
-                    frame.start, frame.payload = at, at + header
+                    frame.start, frame.payload = at, at + _header_length(magic)
                     self.first += frame.length
                     return True
             self.first += 1
@@ -163,6 +240,10 @@ cdef class Parser:
         while self.next(&frame):
             found.append((frame.message_id, frame.system, frame.component, frame.start[:frame.length]))
         return found
+
+    def split(self, bytes data not None):
+        """The frames alone."""
+        return [found[3] for found in self.frames(data)]
 
 
 cdef class Writer(Buffer):
@@ -179,17 +260,14 @@ cdef class Writer(Buffer):
         cdef uint8_t* at = self.extend(HEADER_V2 + length + 2)
         if at == NULL:
             return
-        at[0], at[1], at[2], at[3], at[4] = MAGIC_V2, length, 0, 0, self.sequence
-        at[5], at[6] = self.system, self.component
-        at[7], at[8], at[9] = <uint8_t>message_id, <uint8_t>(message_id >> 8), <uint8_t>(message_id >> 16)
-        memcpy(at + HEADER_V2, payload, length)
-        cdef uint16_t crc = _checksum(at + 1, HEADER_V2 - 1 + length, entry.crc_extra)
-        at[HEADER_V2 + length], at[HEADER_V2 + length + 1] = <uint8_t>crc, crc >> 8
+        cdef Frame frame
+        frame.system, frame.component, frame.message_id = self.system, self.component, message_id
+        frame.payload, frame.payload_length = <const uint8_t*>payload, length
+        _write_frame(at, &frame, 0, self.sequence)
         self.sequence += 1
         if self.recorder is not None:
             self.recorder.record(self.channel, at, HEADER_V2 + length + 2)
 
     def send_payload(self, uint32_t message_id, bytes payload not None):
-        if mavlink_get_msg_entry(message_id) == NULL:
-            raise ValueError(f"no MAVLink message has the id {message_id}")
+        _require_known(message_id)
         self.pack(message_id, <const char*>payload, len(payload))

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
-from firmware_bridge.mavlink.framing import Splitter
+from firmware_bridge.mavlink._wire import Parser
 from firmware_bridge.mavlink.signing import Role, Signer, read_key
 from firmware_bridge.mavlink.transports import Paired, Peer, SerialPort, TcpClient, TcpServer, Transport, Udp
 from params.address import Address, parse_address
@@ -38,7 +38,7 @@ class Link:
     def frames(self) -> Iterator[tuple[Peer, bytes]]:
         """The whole frames that have arrived, joined, for each sender."""
         for peer, chunk in self.transport.read():
-            frames = peer.splitter.split(chunk)
+            frames = peer.parser.split(chunk)
             if accepted := b"".join(filter(None, map(self.signer.verify, frames)) if self.signer else frames):
                 self.transport.accept(peer)
                 yield peer, accepted
@@ -55,7 +55,7 @@ class Link:
         if not frames or not peers:
             return
         if self.signer:
-            frames = b"".join(map(self.signer.sign, Splitter().split(frames)))
+            frames = b"".join(map(self.signer.sign, Parser().split(frames)))
         for peer in peers:
             peer.write(frames)
 

@@ -1,13 +1,14 @@
 """Who is who on the links, and pymavlink's codec for every message outside the 200 Hz path."""
 
+import struct
 from pathlib import Path
 from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from firmware_bridge.mavlink._wire import Parser, Writer
+from firmware_bridge.mavlink._wire import Parser, Writer, payload_of, sender_of
 
-__all__ = ["Message", "Outbox", "Parser", "decode", "mavlink"]
+__all__ = ["Message", "Outbox", "Parser", "decode", "mavlink", "sender_of"]
 
 Message = Any  # pymavlink's classes carry their fields dynamically
 Address = tuple[int, int]  # system, component
@@ -30,13 +31,18 @@ def decode(frame: bytes) -> Message:
     return _CODEC.decode(bytearray(frame))
 
 
+def unpack(layout: struct.Struct, frame: bytes) -> tuple[Any, ...]:
+    """The start of a frame's payload, in a fraction of the time that `decode` takes."""
+    return layout.unpack_from(payload_of(frame, layout.size))
+
+
 class Outbox(Writer):
     """One sender's side of one link. Compiled code and pymavlink share its sequence numbers."""
 
     _texts_sent = 0
 
     def send(self, message: Message) -> None:
-        self.send_payload(message.get_msgId(), message.pack(_CODEC)[10:-2])
+        self.send_payload(message.get_msgId(), payload_of(message.pack(_CODEC)))
 
     def heartbeat(self, kind: int, custom_mode: int, status: int = mavlink.MAV_STATE_ACTIVE) -> None:
         self.send(mavlink.MAVLink_heartbeat_message(kind, mavlink.MAV_AUTOPILOT_INVALID, 0, custom_mode, status, 3))

@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from firmware_bridge.mavlink.framing import SIGNATURE_BYTES, is_signed, reframe
+from firmware_bridge.mavlink._wire import SIGNATURE_BYTES, is_signed, reframe, sender_of
 from params.errors import BadInput
 from params.files import Settings, load_settings, to_yaml, write_text
 
@@ -84,7 +84,7 @@ class Signer:
         return hashlib.sha256(self._key + data).digest()[:6]
 
     def sign(self, frame: bytes) -> bytes:
-        stamped = reframe(frame, signed=True) + bytes([self._role]) + self._advance().to_bytes(6, "little")
+        stamped = reframe(frame, for_signing=True) + bytes([self._role]) + self._advance().to_bytes(6, "little")
         return stamped + self._hash(stamped)
 
     def verify(self, frame: bytes) -> bytes | None:
@@ -96,14 +96,14 @@ class Signer:
             self.ignored["wrongly_signed"] += 1
             return None
         link_id, timestamp = frame[-SIGNATURE_BYTES], int.from_bytes(frame[-12:-6], "little")
-        stream = bytes([link_id]) + frame[5:7]
+        stream = bytes([link_id, *sender_of(frame)])
         oldest = max(self._newest.get(stream, self._started), self._advance() - MAX_AGE_S * TICKS_PER_S)
         if link_id == self._role or timestamp <= oldest:
             self.ignored["replayed"] += 1
             return None
         self._newest[stream] = timestamp
         self._timestamp = max(self._timestamp, timestamp)
-        return reframe(frame, signed=False)
+        return reframe(frame, for_signing=False)
 
 
 class _Remembered(Settings):

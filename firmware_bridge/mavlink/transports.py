@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Protocol
 
-from firmware_bridge.mavlink.framing import Splitter
+from firmware_bridge.mavlink._wire import Parser
 from params.address import Address
 
 RETRY_S = 0.25
@@ -26,7 +26,7 @@ class Peer:
     """The far end of a link."""
 
     def __init__(self) -> None:
-        self.splitter = Splitter()
+        self.parser = Parser()
         self.heard_s: float | None = None  # when it last sent something acceptable
 
     def write(self, data: bytes) -> None:

@@ -3,12 +3,9 @@
 import contextlib
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from pymavlink.dialects.v20 import ardupilotmega as mavlink
-
-from firmware_bridge.mavlink.framing import Splitter, message_id
 from firmware_bridge.mavlink.links import Signer, open_cable
+from firmware_bridge.mavlink.messages import Message, Parser, decode, mavlink
 from firmware_bridge.pose_sources.source import PoseSource, Reading
 from firmware_bridge.pose_sources.transform import from_euler
 from params.site import PoseSettings
@@ -29,19 +26,18 @@ class _MavlinkSource(PoseSource):
 
     def __init__(self, settings: PoseSettings) -> None:
         super().__init__(settings)
-        self._splitter = Splitter()
+        self._parser = Parser()
         self._mavlink = mavlink.MAVLink(None, *SENSOR_ID)
         self._stream: tuple[int, int, int] | None = None
 
-    def _messages(self, data: bytes) -> Iterator[Any]:
+    def _messages(self, data: bytes) -> Iterator[Message]:
         """Those of the first stream heard: two kinds or two senders need not agree."""
-        for frame in self._splitter.split(data):
-            if message_id(frame) in self.message_ids:
-                message = self._mavlink.decode(bytearray(frame))
-                stream = (message.get_srcSystem(), message.get_srcComponent(), message.get_msgId())
+        for message_id, system, component, frame in self._parser.frames(data):
+            if message_id in self.message_ids:
+                stream = system, component, message_id
                 self._stream = self._stream or stream
                 if stream == self._stream:
-                    yield message
+                    yield decode(frame)
 
     def _readings(self, data: bytes) -> Iterator[Reading]:
         for message in self._messages(data):
@@ -84,7 +80,7 @@ class Odometry(_MavlinkSource):
     def filenos(self) -> list[int]:
         return self._link.filenos
 
-    def _greeting(self) -> Any:
+    def _greeting(self) -> Message:
         """Sent once a second: a sender that listens must learn where we are."""
         return self._mavlink.heartbeat_encode(
             mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0
@@ -106,9 +102,9 @@ class SitlTruth(Odometry):
 
     default_address = "tcp:127.0.0.1:5762"
     message_ids = (mavlink.MAVLINK_MSG_ID_SIM_STATE,)
-    _home: Any = None
+    _home: Message = None
 
-    def _greeting(self) -> Any:
+    def _greeting(self) -> Message:
         interval = (mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, mavlink.MAVLINK_MSG_ID_SIM_STATE, 25_000, 0, 0, 0, 0, 0)
         return self._mavlink.command_long_encode(1, 1, *interval)
 

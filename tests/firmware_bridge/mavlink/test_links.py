@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from firmware_bridge.mavlink.framing import Splitter
+from firmware_bridge.mavlink._wire import Parser
 from firmware_bridge.mavlink.links import Role, Router, Signer, open_cable, open_ground, wait
 from firmware_bridge.mavlink.signing import make_key, read_key, remembering_signer
 from firmware_bridge.mavlink.transports import StreamPeer
@@ -80,8 +80,8 @@ def test_an_ordinary_file_is_not_opened_as_a_port(tmp_path):
 def test_frames_are_found_among_rubbish_however_the_stream_is_cut(pieces, size):
     frames = [ping(number, old=old) for number, (_, old) in enumerate(pieces)]
     stream = b"".join(rubbish + frame for (rubbish, _), frame in zip(pieces, frames, strict=True)) + bytes(300)
-    splitter = Splitter()
-    assert [f for at in range(0, len(stream), size) for f in splitter.split(stream[at : at + size])] == frames
+    parser = Parser()
+    assert [f for at in range(0, len(stream), size) for f in parser.split(stream[at : at + size])] == frames
 
 
 @pytest.mark.parametrize("old", [False, True])

@@ -1,10 +1,12 @@
 import contextlib
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymavlink.dialects.v10 import ardupilotmega as version_1
 
+from firmware_bridge.mavlink._wire import frame_length, payload_of, reframe, sender_of
 from firmware_bridge.mavlink.messages import Outbox, Parser, TextJoiner, decode, mavlink
 
 
@@ -87,3 +89,17 @@ def test_text_of_any_length_is_joined_again(text):
     outbox, joiner = Outbox(1, 1), TextJoiner()
     outbox.text(text)
     assert [joiner.whole(decode(frame)) for *_, frame in Parser().frames(outbox.take())][-1] == text
+
+
+@given(FRAMES)
+def test_a_frame_of_any_version_is_taken_apart_and_reframed(frame):
+    message, plain = decode(frame), reframe(frame, for_signing=False)
+    assert frame_length(b"x" + frame, 1) == len(frame) and sender_of(frame) == (7, 9)
+    assert payload_of(frame, 300) == plain[10:-2].ljust(300, b"\0") and len(plain) == 12 + frame[1]
+    assert (str(decode(plain)), decode(plain).get_seq()) == (str(message), message.get_seq())
+
+
+@given(CUT)
+def test_a_frame_that_was_cut_is_not_read_past_its_end(frame):
+    with pytest.raises(ValueError, match="whole"):
+        payload_of(frame)
