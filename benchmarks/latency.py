@@ -102,7 +102,7 @@ class _TimedFlight(ServedFlight):
 
     def _tick(self, received: bytes) -> None:
         self.watch.time_echo()
-        self.watch.timing = self.companion.state is State.FLYING
+        self.watch.timing = self.companion_state is State.FLYING
         super()._tick(received)
 
     def _outcome(self):

@@ -3,22 +3,24 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from firmware_bridge.frames import attitude_to_ned, to_ned
 from firmware_bridge.mavlink.links import Link, wait
 from firmware_bridge.mavlink.messages import COMPANION, Outbox, Parser, decode, mavlink
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.supervisor import COMMANDING, State
 from firmware_bridge.pose_sources.odometry import SENSOR_ID
-from hil.autopilots.autopilot import Autopilot, start_autopilot
+from hil.autopilots.autopilot import Autopilot
 from hil.autopilots.sitl import Sitl, find_arducopter
+from hil.autopilots.start import start_autopilot
 from hil.cable import PseudoTerminal
-from hil.flight import OBSERVE_S, Flight, Setup
+from hil.flight import Setup
+from hil.judge import Witness, result_of
 from hil.outcome import Outcome, Result
+from hil.rig import OBSERVE_S, Rig
+from hil.scenarios.faults import schedule_faults
 from hil.vehicle._space import Space
 from params.errors import BadInput
 from params.files import Vector
-from planner.guidance.patterns import hover
 
 LINGER_S = 2.0  # after the motors stop, so that the companion hears of it
 MAX_LAG_S = 0.5
@@ -26,7 +28,7 @@ MAX_LAG_S = 0.5
 _REAL_FAULTS = ("guide-loss", "companion-loss", "companion-stall", "corrupt")
 
 
-class ServedFlight(Flight):
+class ServedFlight(Rig):
     """A flight whose companion and guide are at the other end of `link`. The pose goes down the same link."""
 
     def __init__(
@@ -36,11 +38,13 @@ class ServedFlight(Flight):
             raise BadInput(f"--serve cannot make the fault {real[0]}: stop the real process or pull its cable")
         if wiped and setup.autopilot == "builtin":
             raise BadInput("--wiped needs --autopilot ardupilot")
-        super().__init__(setup, hover(setup.site), start_m, space=space, exits_m=exits_m)
-        self._link, self._wiped = link, wiped
+        super().__init__(setup.profile, setup.site, setup.world, setup.seed, space, start_m)
+        self.setup, self._link, self._wiped = setup, link, wiped
+        self._witness = Witness(setup.site, exits_m)
+        self.companion_state = State.CHECKING  # from its last heartbeat
         self._poses, self._own_poses = Outbox(*SENSOR_ID), b""
         self._up_parser, self._down_parser = Parser(), Parser()
-        self.companion_runs = self._piloted = self._stopped = False
+        self._piloted = self._stopped = False
         self.lag_s = 0.0  # the most that it fell behind the clock in the air
 
     def stop(self) -> None:
@@ -68,7 +72,7 @@ class ServedFlight(Flight):
                     self.lag_s = max(self.lag_s, 0 if self.plant.on_floor else lag_s)
                     if lag_s > MAX_LAG_S:  # as when the autopilot reboots
                         zero_s += lag_s
-            return replace(self._result(outcome, time.monotonic() - began_s), reason="")
+            return result_of(self, outcome, time.monotonic() - began_s)
         finally:
             self.autopilot.close()
 
@@ -86,23 +90,33 @@ class ServedFlight(Flight):
         for message_id, system, component, frame in self._up_parser.frames(received):
             up.append(frame)
             if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT and (system, component) == COMPANION:
-                # The idle companion here shows the real one's state, from which faults count their time.
-                self.companion.mission.state = State(min(decode(frame).custom_mode, max(State)))
-                self._piloted |= self.companion.state is State.PILOT and not self.plant.on_floor
+                self.companion_state = State(min(decode(frame).custom_mode, max(State)))
+                self._piloted |= self.companion_state is State.PILOT and not self.plant.on_floor
         sent = self.autopilot.exchange(self._own_poses + b"".join(up))
         poses = self.sensor.step(self.time_s, self.time_s)
-        if self._own_position:
-            self._own_poses, poses = self._own_position.messages(poses), []
+        if self.own_position:
+            self._own_poses, poses = self.own_position.messages(poses), []
         for pose in poses:
             stamp_us, attitude = round(pose.time_s * 1e6) % 2**64, attitude_to_ned(pose.quaternion_wxyz)
             self._poses.send(mavlink.MAVLink_att_pos_mocap_message(stamp_us, attitude, *to_ned(pose.position_m)))
         self._link.write(b"".join([found[3] for found in self._down_parser.frames(sent)]) + self._poses.take())
 
-    def _outcome_if_whole(self) -> Outcome | None:
+    def _observe(self) -> Outcome | None:
+        self.record_truth()
+        if self.took_off_s is None and self.companion_state in COMMANDING:
+            self.took_off_s = self.time_s
+            schedule_faults(self, self.setup.faults)
+        self.run_timers()
+        self._witness.observe(self)
+        return self._outcome()
+
+    def _outcome(self) -> Outcome | None:
         """The guide's verdict is at the far end of the link, so only the truth counts."""
+        if self._witness.crashed:
+            return "crashed"
         if not self.plant.has_flown:
             del self.truth[:-100]  # it may wait for hours
-            self.flown_m, self._stirring_s = 0.0, self.time_s
-        if self.time_s - self._stirring_s < LINGER_S:
-            return "timeout" if self._stopped else None
-        return "pilot" if self._piloted else "evacuated" if self._passed_exit else "landed"
+            self.flown_m = 0.0
+        elif self.time_s - self._witness.last_active_s >= LINGER_S:
+            return "pilot" if self._piloted else "evacuated" if self._witness.passed_exit else "landed"
+        return "timeout" if self._stopped else None

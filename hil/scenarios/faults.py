@@ -1,18 +1,16 @@
 """What can go wrong in a simulated flight. Each fault is one function, applied once, at its time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from firmware_bridge.frames import attitude_to_building, euler_angles
 from hil.links import NoisyWire
+from hil.rig import Rig
 from params.errors import BadInput
 from params.files import Vector
 from params.pose import Pose
-
-if TYPE_CHECKING:
-    from hil.flight import Flight
 
 GUST_N, GUST_S = 2.0, 1.0
 FADE_S, FADE_STEPS = 10.0, 200
@@ -28,11 +26,11 @@ class Fault(NamedTuple):
         return f"{self.kind}@{self.after_s:g}"
 
 
-def _across_track(flight: "Flight", length: float) -> Vector:
-    vx, vy, _ = flight.plant.velocity_mps
-    heading = euler_angles(attitude_to_building(flight.plant.state_ned[6:10]))[2]
+def _across_track(rig: Rig, length: float) -> Vector:
+    vx, vy, _ = rig.plant.velocity_mps
+    heading = euler_angles(attitude_to_building(rig.plant.state_ned[6:10]))[2]
     track = math.atan2(vy, vx) if math.hypot(vx, vy) > 0.1 else heading
-    length *= flight.chance.choice((-1, 1))
+    length *= rig.chance.choice((-1, 1))
     return -length * math.sin(track), length * math.cos(track), 0.0
 
 
@@ -41,89 +39,89 @@ def _moved(pose: Pose, by: Vector, times: float = 1) -> Pose:
     return pose._replace(position_m=(x + times * by[0], y + times * by[1], z))
 
 
-def _motor(number: int, health: float, flight: "Flight") -> None:
-    flight.plant.weaken(number, health)
+def _motor(number: int, health: float, rig: Rig) -> None:
+    rig.plant.weaken(number, health)
 
 
-def _fade(flight: "Flight") -> None:
-    motor = flight.chance.randint(1, 6)
+def _fade(rig: Rig) -> None:
+    motor = rig.chance.randint(1, 6)
     for step in range(1, FADE_STEPS + 1):
-        flight.later(FADE_S * step / FADE_STEPS, partial(flight.plant.weaken, motor, 1 - step / FADE_STEPS))
+        rig.later(FADE_S * step / FADE_STEPS, partial(rig.plant.weaken, motor, 1 - step / FADE_STEPS))
 
 
-def _gust(flight: "Flight") -> None:
-    flight.plant.blow(_across_track(flight, GUST_N))
-    flight.later(GUST_S, lambda: flight.plant.blow((0, 0, 0)))
+def _gust(rig: Rig) -> None:
+    rig.plant.blow(_across_track(rig, GUST_N))
+    rig.later(GUST_S, lambda: rig.plant.blow((0, 0, 0)))
 
 
-def _pose_loss(flight: "Flight") -> None:
-    flight.sensor.fault = lambda _: None
+def _pose_loss(rig: Rig) -> None:
+    rig.sensor.fault = lambda _: None
 
 
-def _pose_gap(flight: "Flight") -> None:
-    _pose_loss(flight)
-    flight.later(0.5, lambda: setattr(flight.sensor, "fault", None))
+def _pose_gap(rig: Rig) -> None:
+    _pose_loss(rig)
+    rig.later(0.5, lambda: setattr(rig.sensor, "fault", None))
 
 
-def _pose_jump(flight: "Flight") -> None:
-    flight.sensor.fault = partial(_moved, by=_across_track(flight, JUMP_M))
+def _pose_jump(rig: Rig) -> None:
+    rig.sensor.fault = partial(_moved, by=_across_track(rig, JUMP_M))
 
 
-def _pose_drift(flight: "Flight") -> None:
-    direction, flown_before_m = _across_track(flight, flight.setup.world.pose_drift), flight.flown_m
-    flight.sensor.fault = lambda pose: _moved(pose, direction, flight.flown_m - flown_before_m)
+def _pose_drift(rig: Rig) -> None:
+    direction, flown_before_m = _across_track(rig, rig.world.pose_drift), rig.flown_m
+    rig.sensor.fault = lambda pose: _moved(pose, direction, rig.flown_m - flown_before_m)
 
 
-def _pose_freeze(flight: "Flight") -> None:
-    position, attitude = flight.plant.noisy_pose(0, 0)
-    flight.sensor.fault = lambda pose: Pose(pose.time_s, position, attitude)
+def _pose_freeze(rig: Rig) -> None:
+    position, attitude = rig.plant.noisy_pose(0, 0)
+    rig.sensor.fault = lambda pose: Pose(pose.time_s, position, attitude)
 
 
-def _pose_nan(flight: "Flight") -> None:
-    flight.sensor.fault = partial(_moved, by=(math.nan, 0.0, 0.0))
+def _pose_nan(rig: Rig) -> None:
+    rig.sensor.fault = partial(_moved, by=(math.nan, 0.0, 0.0))
 
 
-def _pose_delay(flight: "Flight") -> None:
-    flight.sensor.delay_s = 1.0
+def _pose_delay(rig: Rig) -> None:
+    rig.sensor.delay_s = 1.0
 
 
-def _pose_yaw(flight: "Flight") -> None:
+def _pose_yaw(rig: Rig) -> None:
     def turned(pose: Pose) -> Pose:
         w, x, y, z = pose.quaternion_wxyz
         c, s = math.cos(math.pi / 8), math.sin(math.pi / 8)
         return pose._replace(quaternion_wxyz=(c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w))
 
-    flight.sensor.fault = turned
+    rig.sensor.fault = turned
 
 
-def _guide_loss(flight: "Flight") -> None:
-    flight.guide_runs = False
+def _guide_loss(rig: Rig) -> None:
+    rig.guide_runs = False
 
 
-def _companion_loss(flight: "Flight") -> None:
-    flight.companion_runs = False
+def _companion_loss(rig: Rig) -> None:
+    rig.companion_runs = False
 
 
-def _companion_stall(flight: "Flight") -> None:
-    _companion_loss(flight)
-    flight.later(0.1, lambda: setattr(flight, "companion_runs", True))
+def _companion_stall(rig: Rig) -> None:
+    _companion_loss(rig)
+    rig.later(0.1, lambda: setattr(rig, "companion_runs", True))
 
 
-def _corrupt(flight: "Flight") -> None:
-    flight.uplink = NoisyWire(flight.uplink, 0.02, flight.chance)
-    flight.downlink = NoisyWire(flight.downlink, 0.02, flight.chance)
+def _corrupt(rig: Rig) -> None:
+    rig.uplink = NoisyWire(rig.uplink, 0.02, rig.chance)
+    rig.downlink = NoisyWire(rig.downlink, 0.02, rig.chance)
 
 
-def _battery(flight: "Flight") -> None:
-    flight.autopilot.set_battery(0.95 * flight.profile.battery.low_volts)
+def _battery(rig: Rig) -> None:
+    rig.autopilot.set_battery(0.95 * rig.profile.battery.low_volts)
 
 
-def _pilot(flight: "Flight") -> None:
-    flight.autopilot.pilot(descending=False)
-    flight.later(PILOT_HOVER_S, lambda: flight.autopilot.pilot(descending=True))
+def _pilot(rig: Rig) -> None:
+    rig.autopilot.pilot(descending=False)
+    rig.later(PILOT_HOVER_S, lambda: rig.autopilot.pilot(descending=True))
 
 
-FAULTS: dict[str, Callable[["Flight"], None]] = {
+FAULTS: dict[str, Callable[[Rig], None]] = {
     **{f"motor{number}": partial(_motor, number, 0.0) for number in range(1, 7)},
     **{f"weak{number}": partial(_motor, number, 0.5) for number in range(1, 7)},
     "motor-fade": _fade,
@@ -143,6 +141,12 @@ FAULTS: dict[str, Callable[["Flight"], None]] = {
     "battery": _battery,
     "pilot": _pilot,
 }
+
+
+def schedule_faults(rig: Rig, faults: Iterable[Fault]) -> None:
+    """Their times count from now."""
+    for fault in faults:
+        rig.later(fault.after_s, partial(FAULTS[fault.kind], rig))
 
 
 def parse_kind(text: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from firmware_bridge.frames import attitude_to_ned, euler_angles, to_ned
 from firmware_bridge.mavlink.messages import GUIDED, LAND, LOITER, mavlink
-from hil.autopilots.autopilot import start_autopilot
+from hil.autopilots.start import start_autopilot
 from hil.sensors.pose import PoseSensor
 from hil.vehicle._plant import Plant
 from hil.vehicle._space import Space
