@@ -1,7 +1,11 @@
 """What a guide is. The planner and users implement it; the link and the simulator call it."""
 
+from collections.abc import Hashable, Sequence, Sized
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
 
 from params.files import Vector
 
@@ -33,3 +37,53 @@ class Guide(Protocol):
 
     def step(self, time_s: float, position_m: Vector, velocity_mps: Vector, following: bool) -> Guidance:
         """The setpoint for the estimated state. While not `following`, it is ignored and the route must not run on."""
+
+
+class BlockKind(IntEnum):
+    """The numbers are those on the ground link."""
+
+    BLOCKED = 1
+    CLOSED_EXIT = 2
+    FIRE = 3
+    FIRE_SOON = 4
+    RISK = 5  # open, but avoided
+
+
+class Block(NamedTuple):
+    key: Hashable  # as given, or the name of what was closed
+    floor: int
+    outline_m: NDArray[np.float64]  # [corner, xy]; one point for an exit
+    seconds_per_m: float  # infinite unless it is only a risk
+    kind: BlockKind
+
+
+class MapExit(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def position_m(self) -> Vector: ...
+
+
+class MapBuilding(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def floors(self) -> Sized: ...
+    @property
+    def exits(self) -> Sequence[MapExit]: ...
+
+
+@runtime_checkable
+class MapGuide(Protocol):
+    """What the link, which may not import the planner, needs of a guide whose map can be shown and edited."""
+
+    @property
+    def building(self) -> MapBuilding: ...
+    @property
+    def blocks(self) -> Sequence[Block]: ...
+    @property
+    def exit(self) -> MapExit | None: ...
+    def route_ahead(self) -> NDArray[np.float64]: ...
+    def risk(self, key: Hashable, floor: int, outline_m: NDArray[np.float64], seconds_per_m: float) -> None: ...
+    def close(self, name: str) -> None: ...
+    def clear(self, key_or_name: Hashable) -> bool: ...

@@ -4,7 +4,7 @@ import math
 import struct
 
 from firmware_bridge.frames import to_building, to_ned
-from firmware_bridge.ground.map_sync import MapGuide, MapSync
+from firmware_bridge.ground.map_sync import MapSync
 from firmware_bridge.mavlink._clock import ClockOffset
 from firmware_bridge.mavlink.autopilot_status import battery_of
 from firmware_bridge.mavlink.messages import (
@@ -22,7 +22,7 @@ from firmware_bridge.mavlink.requests import Request, Requests
 from firmware_bridge.onboard.supervisor import ON_GROUND, UNDER_WAY, State
 from params.errors import BadInput, Refused
 from params.files import Vector
-from params.guidance import GUIDE_PERIOD_S, Guidance, Guide, GuideStatus
+from params.guidance import GUIDE_PERIOD_S, Guidance, Guide, GuideStatus, MapGuide
 from params.profile import Profile
 from params.site import Site
 

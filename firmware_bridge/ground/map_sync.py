@@ -8,9 +8,9 @@ import heapq
 import math
 import struct
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from firmware_bridge.mavlink.messages import Message, Outbox, mavlink
 from params.errors import BadInput
 from params.files import Vector
+from params.guidance import BlockKind, MapBuilding, MapGuide
 
 Floats = NDArray[np.float64]
 
@@ -43,21 +44,12 @@ class Edit(IntEnum):
     CLEAR = 3  # the mark's number
 
 
-class Kind(IntEnum):
-    BLOCKED = 1
-    CLOSED_EXIT = 2
-    FIRE = 3
-    FIRE_SOON = 4
-    RISK = 5  # open, but avoided
-
-
-CLEARABLE = (Kind.BLOCKED, Kind.CLOSED_EXIT)
-_KINDS_BY_PREFIX = {"fire: ": Kind.FIRE, "fire soon: ": Kind.FIRE_SOON}  # of the keys that the planner's warden gives
+CLEARABLE = (BlockKind.BLOCKED, BlockKind.CLOSED_EXIT)
 
 
 class Mark(NamedTuple):
     number: int
-    kind: Kind
+    kind: BlockKind
     floor: int
     outline_m: tuple[tuple[float, float], ...]  # one point for an exit
 
@@ -68,38 +60,13 @@ class Progress(NamedTuple):
     left_m: float  # along the route
 
 
-@runtime_checkable
-class MapGuide(Protocol):
-    """A guide with a map that can be edited. The planner's types are opaque here."""
-
-    @property
-    def table(self) -> Any: ...
-    @property
-    def blocks(self) -> Sequence[Any]: ...
-    @property
-    def exit(self) -> Any: ...
-    def route_ahead(self) -> Floats: ...
-    def risk(self, key: Hashable, floor: int, outline_m: Floats, seconds_per_m: float) -> None: ...
-    def close(self, name: str) -> None: ...
-    def clear(self, key_or_name: Hashable) -> bool: ...
-
-
 def _number_of(key: object) -> int:
     return zlib.crc32(repr(key).encode()) & _EXACT
 
 
-def building_number(building: Any) -> int:
+def building_number(building: MapBuilding) -> int:
     """Tells a station whether it shows the building that the guide flies in."""
     return _number_of((building.fingerprint, [each.position_m for each in building.exits]))
-
-
-def kind_of(block: Any) -> Kind:
-    for prefix, kind in _KINDS_BY_PREFIX.items():
-        if str(block.key).startswith(prefix):
-            return kind
-    if math.isfinite(block.seconds_per_m):
-        return Kind.RISK
-    return Kind.CLOSED_EXIT if len(block.outline_m) == 1 else Kind.BLOCKED
 
 
 def corners_of(points_m: Floats) -> list[int]:
@@ -153,7 +120,7 @@ class MapSync:
     """The guide's side. Set `followers` to something that says where they are, if anything knows."""
 
     def __init__(self, guide: MapGuide, outbox: Outbox) -> None:
-        self._guide, self._outbox, self._building = guide, outbox, guide.table.building
+        self._guide, self._outbox, self._building = guide, outbox, guide.building
         self._building_number = building_number(self._building)
         self.followers: Callable[[], Iterable[Vector]] = tuple
         self.edits = 0  # how many have changed the map
@@ -191,10 +158,10 @@ class MapSync:
 
     def _marks(self) -> list[float]:
         numbers: list[float] = []
-        for block in sorted(self._guide.blocks, key=kind_of):  # risks are the first to be left out
+        for block in sorted(self._guide.blocks, key=lambda block: block.kind):  # risks are the first to be left out
             corners = block.outline_m.ravel().tolist()
             if len(numbers) + 4 + len(corners) <= MAX_PARTS * PART_NUMBERS:
-                numbers += [_number_of(block.key), kind_of(block), block.floor, len(block.outline_m), *corners]
+                numbers += [_number_of(block.key), block.kind, block.floor, len(block.outline_m), *corners]
         return numbers
 
     def obey(self, command: Message) -> int:
@@ -226,7 +193,7 @@ class MapSync:
         elif edit == Edit.CLEAR and math.isfinite(number):
             if (block := blocks.get(int(number))) is None:
                 return True
-            if kind_of(block) not in CLEARABLE:
+            if block.kind not in CLEARABLE:
                 return False
             guide.clear(block.key)
         else:
@@ -267,5 +234,5 @@ def marks_of(numbers: Sequence[float]) -> Iterator[Mark]:
         if count < 1:
             return
         corners, at = numbers[at + 4 : at + 4 + 2 * count], at + 4 + 2 * count
-        known = Kind(kind) if kind in list(Kind) else Kind.BLOCKED
+        known = BlockKind(kind) if kind in list(BlockKind) else BlockKind.BLOCKED
         yield Mark(number, known, floor, tuple(zip(corners[::2], corners[1::2], strict=False)))

@@ -10,15 +10,12 @@ import numpy as np
 
 from params.errors import Refused
 from params.files import Vector
+from params.guidance import BlockKind
 from planner.guidance._smooth import SPACING_M
 from planner.guidance.course import Course, CoursePlanner, Start
 from planner.guidance.guide import TableGuide
 from planner.maps.building import DOOR_REACH_M
 from planner.maps.raster import Floats, contains, distance_to, rectangle
-
-# The keys of its blocks in `TableGuide.blocks` begin with one of these, and go on with the room's name.
-BURNING = "fire: "
-THREATENED = "fire soon: "
 
 PLANNING_MARGIN_S = 0.3  # a route that passed with this is kept until it has no margin left
 BRAKING_S = 2.0  # a room that the vehicle could reach closes this long before it burns
@@ -29,14 +26,19 @@ BARRIER_M = 0.4  # half the side of a block where there is no door to close
 MAX_BARRIERS = 12  # for one room; then all of it closes
 
 
+def _key(kind: BlockKind, name: str) -> str:
+    """In `TableGuide.blocks`, for people to read."""
+    return f"fire: {name}" if kind is BlockKind.FIRE else f"fire soon: {name}"
+
+
 class FireAvoidance:
     def __init__(self, guide: TableGuide, last_follower_m: float) -> None:
         """The last follower walks `last_follower_m` behind the vehicle."""
-        self._guide, self._building, self._last_follower_m = guide, guide.table.building, last_follower_m
+        self._guide, self._building, self._last_follower_m = guide, guide.building, last_follower_m
         self._course_planner = CoursePlanner(guide.replanner, guide.profile, guide.site)
         self._rooms = self._building.rooms
         self.ignites_s = np.full(len(self._rooms), np.inf)
-        self._closed: dict[int, str] = {}
+        self._closed: dict[int, BlockKind] = {}
         self._barriers = [0] * len(self._rooms)
         self._next_check_s = math.inf
 
@@ -58,9 +60,9 @@ class FireAvoidance:
     def _close_rooms(self, time_s: float, position_m: Vector) -> None:
         for room in np.flatnonzero(self.ignites_s <= time_s + BRAKING_S).tolist():
             if self.ignites_s[room] <= time_s:
-                self._close(room, BURNING)
+                self._close(room, BlockKind.FIRE)
             elif room not in self._closed and self._could_enter(room, position_m):
-                self._close(room, THREATENED)
+                self._close(room, BlockKind.FIRE_SOON)
 
     def _could_enter(self, room: int, position_m: Vector) -> bool:
         apart_m = distance_to(self._rooms[room].outline_m, np.array([position_m[:2]]))[0]
@@ -69,13 +71,13 @@ class FireAvoidance:
         )
         return bool(not inside and apart_m < BRAKING_S * self._guide.site.leading.pace_mps)
 
-    def _close(self, room: int, why: str) -> None:
+    def _close(self, room: int, kind: BlockKind) -> None:
         area = self._rooms[room]
-        if (key := why + area.name) not in self._guide.replanner.zones:  # again, should an operator clear it
-            self._guide.risk(key, area.floor, area.outline_m, math.inf)
-        if why == BURNING and self._closed.get(room) == THREATENED:
-            self._guide.clear(THREATENED + area.name)
-        self._closed[room] = why
+        if (key := _key(kind, area.name)) not in self._guide.replanner.zones:  # again, should an operator clear it
+            self._guide.edits.mark(key, kind, area.floor, area.outline_m)
+        if kind is BlockKind.FIRE and self._closed.get(room) is BlockKind.FIRE_SOON:
+            self._guide.clear(_key(BlockKind.FIRE_SOON, area.name))
+        self._closed[room] = kind
 
     def _avoid(self, time_s: float, position_m: Vector, speed_mps: float, *, spare_own_room: bool) -> None:
         start = Start.at(position_m, self._building.floor_at(position_m))
@@ -119,9 +121,10 @@ class FireAvoidance:
         area = self._rooms[room]
         self._barriers[room] += 1
         if self._barriers[room] > MAX_BARRIERS:
-            self._close(room, THREATENED)
+            self._close(room, BlockKind.FIRE_SOON)
             return
         doors = (door.outline_m for door in self._building.doors if door.floor == area.floor)
         square = rectangle(*(point_m - BARRIER_M), *(point_m + BARRIER_M))
         outline_m = next((door for door in doors if distance_to(door, point_m[None])[0] < DOOR_REACH_M / 2), square)
-        self._guide.risk(f"{THREATENED}{area.name} ({self._barriers[room]})", area.floor, outline_m, math.inf)
+        key = _key(BlockKind.FIRE_SOON, f"{area.name} ({self._barriers[room]})")
+        self._guide.edits.mark(key, BlockKind.FIRE_SOON, area.floor, outline_m)

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Hashable
-from typing import NamedTuple
 
 import numpy as np
 
-from params.errors import BadInput, Refused
+from params.errors import Refused
 from params.files import Vector
-from params.guidance import GUIDE_PERIOD_S, Guidance, GuideStatus
+from params.guidance import GUIDE_PERIOD_S, Block, BlockKind, Guidance, GuideStatus
 from params.profile import Profile
 from params.site import Site
 from planner.guidance._smooth import SPACING_M
 from planner.guidance.course import LEAST_SPARE_M, Course, CoursePlanner, Start
+from planner.guidance.map_edits import MapEdits
+from planner.guidance.states import TRANSITIONS, GuideEvent, GuideState
 from planner.maps.building import FLOOR_TOLERANCE_M, Exit
 from planner.maps.raster import Floats, rectangle
 from planner.mdp.repair import Replanner
@@ -37,36 +38,32 @@ RETURN_MPS = 0.4
 LAG_S = {"motors": 0.12, "attitude": 0.12, "velocity": 0.3}
 
 
-class Block(NamedTuple):
-    key: Hashable  # as given, or the name of what was closed
-    floor: int
-    outline_m: Floats  # [corner, xy]; one point for an exit
-    seconds_per_m: float  # infinite unless it is only a risk
-
-
 class TableGuide:
-    """Implements `params.guidance.Guide`. It never changes the table, which many guides may share."""
+    """Implements `Guide` and `MapGuide`. It never changes the table, which many guides may share."""
 
     def __init__(self, table: Table, profile: Profile, site: Site, *, velocity_only: bool = False) -> None:
         self.table, self.profile, self.site, self.velocity_only = table, profile, site, velocity_only
-        self.replanner = Replanner(table)
+        self.building, self.replanner = table.building, Replanner(table)
+        self.edits = MapEdits(self.replanner, self._on_map_change)
         self.reason = ""  # why no route is left
         self._course_planner = CoursePlanner(self.replanner, profile, site)
         self._course: Course | None = None
         self._reset()
 
     def _reset(self) -> None:
-        self._time_s = -math.inf
-        self._ending: GuideStatus | None = None
-        self._adrift = True  # the reference is not attached to the vehicle
-        self._in_doubt = False  # the building has changed since the course was laid
-        self._repairing = self._behind = self._led_out = False
-        self._waited_s = self._settling_s = 0.0
+        self.state = GuideState.SETTLING
+        self._result: GuideStatus | None = None  # from the end of the course on
+        self._passed_exit = False
+        self._time_s, self._settling_s = -math.inf, 0.0
+        self._waited_s: float | None = None  # for the followers; None while they keep up
         self._safe_point = math.inf  # as far as the track may still be flown
         self._stop_point: float | None = None  # where it is pausing
 
+    def _handle(self, event: GuideEvent) -> None:
+        self.state = TRANSITIONS[self.state].get(event, self.state)
+
     def prepare(self, start_m: Vector) -> float:
-        building, radius_m, (x, y, _) = self.table.building, self.profile.radius_m, start_m
+        building, radius_m, (x, y, _) = self.building, self.profile.radius_m, start_m
         if self.table.options.radius_m < radius_m:
             raise Refused(f"the table was made for a radius of {self.table.options.radius_m:g} m, not {radius_m:g} m")
         if self.site.leading.height_m + self.profile.height_m + HEADROOM_M > building.door_height_m:
@@ -94,50 +91,59 @@ class TableGuide:
             raise RuntimeError("prepare must come before step")
         seconds, self._time_s = min(max(time_s - self._time_s, 0.0), 4 * GUIDE_PERIOD_S), time_s
         (x, y, z), (vx, vy, vz) = position_m, velocity_mps
-        x, y, z = x + vx * STATE_AGE_S, y + vy * STATE_AGE_S, z + vz * STATE_AGE_S
-        if not following or not math.isfinite(x + y + z):
-            self._adrift, self._settling_s = True, 0.0
-            if self._repairing:
-                self._repairing = not self.replanner.repair(BACKGROUND_BACKUPS)
-            return Guidance(
-                self._ending or GuideStatus.WAITING, STILL, landing_spot_m=self._landing_spot_when_halted((x, y, z))
-            )
-        if self._adrift:
-            if self._ending or not self._attach(seconds, (x, y, z), math.hypot(vx, vy, vz)):
-                return Guidance(self._ending or GuideStatus.WAITING, STILL)
-        elif self._in_doubt or (
-            self._course.beyond_m is not None and self._course.track.progress * SPACING_M > HORIZON_M / 2
-        ):
-            self._in_doubt = True
-            self._reconsider()
-        elif self._repairing:
-            self._repairing = not self.replanner.repair(BACKGROUND_BACKUPS)
+        vehicle = x + vx * STATE_AGE_S, y + vy * STATE_AGE_S, z + vz * STATE_AGE_S
+        if not following or not math.isfinite(sum(vehicle)):
+            self._handle(GuideEvent.NOT_FOLLOWING)
+            self._settling_s = 0.0
+            self.replanner.repair(BACKGROUND_BACKUPS)
+            landing_spot_m = self._landing_spot_when_halted(vehicle)
+            return Guidance(self._result or GuideStatus.WAITING, STILL, landing_spot_m=landing_spot_m)
 
+        runs_out = self._course.beyond_m is not None and self._course.track.progress * SPACING_M > HORIZON_M / 2
+        if self.state is GuideState.TRACKING and runs_out:
+            self._handle(GuideEvent.COURSE_OUTDATED)
+        match self.state:
+            case GuideState.SETTLING | GuideState.SETTLING_TO_REPLAN:
+                if not self._start_from_rest(seconds, vehicle, math.hypot(vx, vy, vz)):
+                    return Guidance(GuideStatus.WAITING, STILL)
+            case GuideState.REPLANNING:
+                self._replan()
+            case GuideState.TRACKING | GuideState.HOVERING:
+                self.replanner.repair(BACKGROUND_BACKUPS)
+            case GuideState.FINISHED:
+                assert self._result
+                return Guidance(self._result, STILL)
+        return self._advance(seconds, vehicle, math.hypot(vx, vy))
+
+    def _advance(self, seconds: float, vehicle: Vector, ground_speed_mps: float) -> Guidance:
+        """Moves the reference along the course."""
+        assert self._course
         course, track = self._course, self._course.track
-        self._led_out |= course.exit_point <= track.progress
-        pausing = self._in_doubt or self._waits_for_followers(seconds)
-        self._aim(pausing)
-        position, velocity, acceleration = track.advance(seconds, x, y, z)
-        if track.error_m > STRAYED_M and not self._ending:
-            self._adrift, self._settling_s = True, 0.0
-        elif track.at_rest and not pausing and not self._ending:
+        self._passed_exit |= course.exit_point <= track.progress
+        pausing = self.state is GuideState.REPLANNING or self._waits_for_followers(seconds)
+        self._set_goal(pausing)
+        position, velocity, acceleration = track.advance(seconds, *vehicle)
+        if track.error_m > STRAYED_M:
+            self._handle(GuideEvent.STRAYED)
+            self._settling_s = 0.0
+        elif self.state is GuideState.TRACKING and track.at_rest and not pausing:
             self._settling_s += seconds
-            if self._settling_s > SETTLE_S or (track.error_m < ON_THE_SPOT_M and math.hypot(vx, vy) < 0.1):
-                self._ending = GuideStatus.ARRIVED if self._led_out else GuideStatus.NO_ROUTE
-        leading = not pausing and (self._led_out or course.exit is not None)
-        status = self._ending or (GuideStatus.LEADING if leading else GuideStatus.WAITING)
+            if self._settling_s > SETTLE_S or (track.error_m < ON_THE_SPOT_M and ground_speed_mps < 0.1):
+                self._handle(GuideEvent.END_REACHED)
+                self._result = GuideStatus.ARRIVED if self._passed_exit else GuideStatus.NO_ROUTE
+        leading = not pausing and (self._passed_exit or course.exit is not None)
+        status = self._result or (GuideStatus.LEADING if leading else GuideStatus.WAITING)
         if self.velocity_only:
-            return Guidance(
-                status, self._steer(position, velocity, acceleration, (x, y, z)), landing_spot_m=track.landing_spot_m()
-            )
+            velocity = self._steer(position, velocity, acceleration, vehicle)
+            return Guidance(status, velocity, landing_spot_m=track.landing_spot_m())
         return Guidance(status, velocity, position, acceleration, track.landing_spot_m())
 
     def _landing_spot_when_halted(self, vehicle: Vector) -> Vector | None:
         """For a landing that the battery or the operator asks for. A guide that has ended is already there."""
         assert self._course
-        if self._ending or not self._course.track.progress or not math.isfinite(sum(vehicle)):
+        if self._result or not self._course.track.progress or not math.isfinite(sum(vehicle)):
             return None
-        return self._course.track.landing_spot_from_m(*vehicle[:2], self.table.building.floor_at(vehicle))
+        return self._course.track.landing_spot_from_m(*vehicle[:2], self.building.floor_at(vehicle))
 
     def _steer(self, position: Vector, velocity: Vector, acceleration: Vector, vehicle: Vector) -> Vector:
         gain = min(RETURN_GAIN, RETURN_MPS / (math.dist(position, vehicle) + 1e-9))
@@ -148,22 +154,24 @@ class TableGuide:
             velocity[2] + lag_s * acceleration[2] + gain * (position[2] - vehicle[2]),
         )
 
-    def _attach(self, seconds: float, vehicle: Vector, speed_mps: float) -> bool:
+    def _start_from_rest(self, seconds: float, vehicle: Vector, speed_mps: float) -> bool:
         """Once the vehicle is at rest, starts the reference from rest where it is. Returns whether it has."""
         assert self._course
         self._settling_s += seconds
         if speed_mps > SETTLED_MPS and self._settling_s < SETTLE_S:
             return False
         track = self._course.track
-        if self._in_doubt or track.progress > 0 or math.dist(track.points_m[0], vehicle) > ON_THE_SPOT_M:
-            start = Start.at(vehicle, self.table.building.floor_at(vehicle))
+        outdated = self.state is GuideState.SETTLING_TO_REPLAN
+        if outdated or track.progress > 0 or math.dist(track.points_m[0], vehicle) > ON_THE_SPOT_M:
+            start = Start.at(vehicle, self.building.floor_at(vehicle))
             if not self.replanner.repair(URGENT_BACKUPS, start.place):
                 return False
             self._lay_course(start)
-        self._adrift, self._settling_s = False, 0.0
+        self._handle(GuideEvent.COURSE_READY)
+        self._settling_s = 0.0
         return True
 
-    def _reconsider(self) -> None:
+    def _replan(self) -> None:
         """Repairs a slice of the table, and as soon as it can, joins a new course onto the one being flown."""
         assert self._course
         course, track = self._course, self._course.track
@@ -171,8 +179,9 @@ class TableGuide:
             first = last = round(track.progress)
         else:
             first, last = max(int(track.progress) - 2, 0), track.easy_stop
-        if course.exit and course.exit_point <= last and self._safe_point == math.inf and self._is_open(course.exit):
-            self._in_doubt = False  # as good as out, and nothing in the way
+        exit_is_open = course.exit and course.exit.name not in self.replanner.closed_exits
+        if exit_is_open and course.exit_point <= last and self._safe_point == math.inf:
+            self._handle(GuideEvent.COURSE_READY)  # as good as out, and nothing in the way
             return
         safe = max(first, int(min(last, self._safe_point)))
         start = Start(track.points_m[first : safe + 1].copy(), track.floors[first : safe + 1].astype(float))
@@ -183,90 +192,75 @@ class TableGuide:
         new = self._lay_course(start).track
         if first < last:
             new.progress, new.speed, new.acceleration = track.progress - first, track.speed, track.acceleration
+        self._handle(GuideEvent.COURSE_READY)
 
     def _lay_course(self, start: Start) -> Course:
         assert self._course
         trail_m = self._course.track.points_m[: int(self._course.track.progress) + 1, :2]
-        if self._led_out:
+        if self._passed_exit:
             self._course = self._course_planner.to_landing(start, trail_m)
         else:
             try:
                 self._course, self.reason = self._course_planner.to_exit(start, trail_m, HORIZON_M), ""
             except Refused as refusal:
                 self._course, self.reason = self._course_planner.to_landing(start, trail_m), str(refusal)
-        self._in_doubt, self._safe_point, self._stop_point, self._settling_s = False, math.inf, None, 0.0
+        self._safe_point, self._stop_point, self._settling_s = math.inf, None, 0.0
         return self._course
-
-    def _is_open(self, way_out: Exit) -> bool:
-        return way_out.name not in self.replanner.closed_exits
 
     def _waits_for_followers(self, seconds: float) -> bool:
         assert self._course
-        if not self._behind or self._led_out or self._course.exit is None:
+        if self._waited_s is None or self._passed_exit or self._course.exit is None:
             return False
         self._waited_s += seconds
         return self._waited_s < MAX_WAIT_S
 
-    def _aim(self, pausing: bool) -> None:
+    def _set_goal(self, pausing: bool) -> None:
         assert self._course
         track = self._course.track
         if not pausing:
             self._stop_point = None
         elif self._stop_point is None:
             self._stop_point = stop = track.easy_stop
-            if not self._in_doubt:  # followers may take a while, so wait where they can get by
+            if self.state is not GuideState.REPLANNING:  # followers may take a while, so wait where they can get by
                 self._stop_point = track.first_out_of_the_way(stop, stop + round(WAITING_PLACE_M / SPACING_M))
         end = len(track.floors) - 1 if self._stop_point is None else self._stop_point
         track.goal = min(end, self._safe_point)
 
-    def _changed(self) -> None:
-        self._repairing = True
-        if self._course is None or self._ending:
+    def _on_map_change(self) -> None:
+        if self._course is None or self._result:
             return
-        self._in_doubt, self._stop_point = True, None
+        self._handle(GuideEvent.COURSE_OUTDATED)
+        self._stop_point = None
         obstructed = self._course.track.first_obstructed(self.replanner.grid.walls, LEAST_SPARE_M + 0.02)
         self._safe_point = math.inf if obstructed is None else obstructed - SHORT_OF_BLOCK_M / SPACING_M
 
     def block(self, key: Hashable, x0: float, y0: float, x1: float, y1: float, z: float | None = None) -> None:
         """Closes a rectangle, on the floor at height `z`. Without `z` it is the floor that the vehicle is on."""
-        building, outline_m = self.table.building, rectangle(x0, y0, x1, y1)
         if z is None and self._course:
             floor = int(self._course.track.floors[int(self._course.track.progress)])
         else:
-            floor = building.floor_at((x0, y0) if z is None else ((x0 + x1) / 2, (y0 + y1) / 2, z))
-        self.replanner.mark(key, floor, outline_m)
-        self._changed()
+            floor = self.building.floor_at((x0, y0) if z is None else ((x0 + x1) / 2, (y0 + y1) / 2, z))
+        self.edits.mark(key, BlockKind.BLOCKED, floor, rectangle(x0, y0, x1, y1))
 
     def close(self, name: str) -> None:
         """Closes an exit, door, room or stair. Raises BadInput for a name that the building lacks."""
-        self.replanner.close(name)
-        self._changed()
+        self.edits.close(name)
 
     def risk(self, key: Hashable, floor: int, outline_m: Floats, seconds_per_m: float) -> None:
         """Makes each metre flown inside an outline count as so many more seconds. Risks that overlap add up."""
-        if not 0 <= floor < len(self.table.building.floors):
-            raise BadInput(f"the building has no floor {floor}")
-        self.replanner.mark(key, floor, np.asarray(outline_m, float), seconds_per_m)
-        self._changed()
+        kind = BlockKind.RISK if seconds_per_m < math.inf else BlockKind.BLOCKED
+        self.edits.mark(key, kind, floor, outline_m, seconds_per_m)
 
     def clear(self, key_or_name: Hashable) -> bool:
         """Undoes `block`, `close` or `risk`. Returns whether there was anything to undo."""
-        if cleared := self.replanner.clear(key_or_name):
-            self._changed()
-        return cleared
+        return self.edits.clear(key_or_name)
 
     def followers_behind(self, behind: bool) -> None:
-        self._behind = behind
-        if not behind:
-            self._waited_s = 0.0
+        self._waited_s = (self._waited_s or 0.0) if behind else None
 
     @property
     def blocks(self) -> list[Block]:
-        closed = [each for each in self.table.building.exits if not self._is_open(each)]
-        return [
-            *(Block(key, *zones[0]) for key, zones in self.replanner.zones.items()),
-            *(Block(each.name, each.floor, np.array([each.position_m[:2]]), math.inf) for each in closed),
-        ]
+        return self.edits.blocks
 
     @property
     def exit(self) -> Exit | None:

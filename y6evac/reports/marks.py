@@ -7,21 +7,21 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 from numpy.typing import ArrayLike
 
-from firmware_bridge.ground.map_sync import Kind
+from params.guidance import BlockKind
 from y6evac.reports.floorplan import GAP
 
-MARKS: dict[Kind, dict[str, Any]] = {
-    Kind.BLOCKED: {"edgecolor": GAP, "hatch": "///", "label": "blocked area"},
-    Kind.FIRE: {"edgecolor": "#e06000", "hatch": "o", "label": "fire"},
-    Kind.FIRE_SOON: {"edgecolor": "#e06000", "hatch": "--", "linestyle": "--", "label": "fire soon"},
-    Kind.RISK: {"edgecolor": "#b09000", "hatch": "..", "label": "area to avoid"},
-    Kind.CLOSED_EXIT: {"color": GAP, "markersize": 16, "markeredgewidth": 3, "label": "closed exit"},
+MARKS: dict[BlockKind, dict[str, Any]] = {
+    BlockKind.BLOCKED: {"edgecolor": GAP, "hatch": "///", "label": "blocked area"},
+    BlockKind.FIRE: {"edgecolor": "#e06000", "hatch": "o", "label": "fire"},
+    BlockKind.FIRE_SOON: {"edgecolor": "#e06000", "hatch": "--", "linestyle": "--", "label": "fire soon"},
+    BlockKind.RISK: {"edgecolor": "#b09000", "hatch": "..", "label": "area to avoid"},
+    BlockKind.CLOSED_EXIT: {"color": GAP, "markersize": 16, "markeredgewidth": 3, "label": "closed exit"},
 }
 
 
-def draw_mark(axes: Axes, kind: Kind, outline_m: ArrayLike) -> None:
+def draw_mark(axes: Axes, kind: BlockKind, outline_m: ArrayLike) -> None:
     corners_m = np.asarray(outline_m)
-    if kind is Kind.CLOSED_EXIT:
+    if kind is BlockKind.CLOSED_EXIT:
         axes.plot(*corners_m[0], "x", zorder=6, **MARKS[kind])
     else:
         axes.add_patch(Polygon(corners_m, fill=False, zorder=2, **MARKS[kind]))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from firmware_bridge.ground.map_sync import kind_of
 from hil.outcome import Result
-from planner.guidance.guide import Block
+from params.guidance import Block
 from planner.maps.building import Building
 from y6evac.reports.floorplan import GAP, draw_floor, legend_key
 from y6evac.reports.marks import draw_mark
@@ -29,7 +28,7 @@ def draw_flight(result: Result, building: Building, blocks: Sequence[Block]) -> 
         draw_floor(axes, building, floor)
         for block in blocks:
             if block.floor == floor:
-                draw_mark(axes, kind_of(block), block.outline_m)
+                draw_mark(axes, block.kind, block.outline_m)
         here = np.where((floors == floor)[:, None], track, np.nan)
         axes.plot(*here.T[:2], color=TRACK, linewidth=2, label="track", zorder=6)
         axes.plot(*here[0, :2], "o", color=TRACK, markerfacecolor="white", markersize=9, label="start", zorder=7)

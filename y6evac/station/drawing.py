@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageColor
 
-from firmware_bridge.ground.map_sync import Kind, Mark, lengths_left_m
+from firmware_bridge.ground.map_sync import Mark, lengths_left_m
 from params.files import Vector
+from params.guidance import BlockKind
 from planner.grid import MOVES
 from planner.maps.building import Area, Exit
 from planner.maps.raster import Floats, contains, rectangle
@@ -26,10 +27,10 @@ AROUND_OUTLINE_M = 2.0
 LETTER_PIXELS = 7.5
 MOST_TRAIL_POINTS = 1500
 MARK_WORDS = {
-    Kind.BLOCKED: "BLOCKED",
-    Kind.FIRE: "FIRE",
-    Kind.FIRE_SOON: "FIRE SOON",
-    Kind.RISK: "AVOID",
+    BlockKind.BLOCKED: "BLOCKED",
+    BlockKind.FIRE: "FIRE",
+    BlockKind.FIRE_SOON: "FIRE SOON",
+    BlockKind.RISK: "AVOID",
 }
 # Symbols, in pixels about their own middle
 VEHICLE = '<path class="vehicle" d="M15 0L-10 -10L-5 0L-10 10Z"/>'
@@ -81,7 +82,7 @@ def shape(outline_m: Iterable[Sequence[float]], style: str) -> str:
 
 
 def closure(way_out: Exit, marks: Iterable[Mark]) -> Mark | None:
-    closed = (mark for mark in marks if (mark.kind, mark.floor) == (Kind.CLOSED_EXIT, way_out.floor))
+    closed = (mark for mark in marks if (mark.kind, mark.floor) == (BlockKind.CLOSED_EXIT, way_out.floor))
     return next((mark for mark in closed if math.dist(mark.outline_m[0], way_out.position_m[:2]) < 0.01), None)
 
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common
 
-from firmware_bridge.ground.map_sync import EDIT_MAP, MAX_CORNERS, ROUTE_ERROR_M, Edit, Kind, MapSync, corners_of
+from firmware_bridge.ground.map_sync import EDIT_MAP, MAX_CORNERS, ROUTE_ERROR_M, Edit, MapSync, corners_of
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.mavlink.messages import Outbox, Parser, mavlink
+from params.guidance import BlockKind
 from params.profile import Profile
 from params.site import Site
-from planner.fire.avoidance import BURNING, THREATENED
 from planner.guidance.guide import TableGuide
 from planner.maps.building import load_building
 from planner.maps.raster import rectangle
@@ -27,7 +27,7 @@ def table():
 
 
 class Ground:
-    """A guide that briefs a station."""
+    """A guide that tells a station its map."""
 
     def __init__(self, table):
         self.guide, self.outbox = TableGuide(table, Profile(), Site()), Outbox(*Site().links.guide_id)
@@ -104,8 +104,8 @@ def test_edits_are_safe_to_repeat(ground):
         assert ground.edit(Edit.BLOCK, 0, 2, 2, 4, 3) == ACCEPTED
         assert ground.edit(Edit.CLOSE_EXIT, 1) == ACCEPTED
     area, way_out = ground.marks
-    assert (area.kind, area.outline_m) == (Kind.BLOCKED, ((2, 2), (4, 2), (4, 3), (2, 3)))
-    assert (way_out.kind, way_out.outline_m) == (Kind.CLOSED_EXIT, ((19.5, 17.5),))
+    assert (area.kind, area.outline_m) == (BlockKind.BLOCKED, ((2, 2), (4, 2), (4, 3), (2, 3)))
+    assert (way_out.kind, way_out.outline_m) == (BlockKind.CLOSED_EXIT, ((19.5, 17.5),))
     for mark in (area, area, way_out, way_out):
         assert ground.edit(Edit.CLEAR, mark.number) == ACCEPTED
     assert (ground.marks, ground.guide.blocks, ground.map_sync.edits) == ((), [], 4)
@@ -132,11 +132,16 @@ def test_a_senseless_edit_is_refused_and_changes_nothing(ground, parameters):
 
 
 @pytest.mark.parametrize(
-    ("key", "seconds_per_m", "kind"),
-    [("fire", 2.0, Kind.RISK), (BURNING + "a1", math.inf, Kind.FIRE), (THREATENED + "a1", math.inf, Kind.FIRE_SOON)],
+    ("seconds_per_m", "kind"), [(2.0, BlockKind.RISK), (math.inf, BlockKind.FIRE), (math.inf, BlockKind.FIRE_SOON)]
 )
-def test_fires_and_risks_show_but_cannot_be_cleared(ground, key, seconds_per_m, kind):
-    ground.guide.risk(key, 0, rectangle(1, 1, 5, 5), seconds_per_m)
+def test_fires_and_risks_show_but_cannot_be_cleared(ground, seconds_per_m, kind):
+    ground.guide.edits.mark("a1", kind, 0, rectangle(1, 1, 5, 5), seconds_per_m)
     (mark,) = ground.marks
     assert (mark.kind, ground.edit(Edit.CLEAR, mark.number)) == (kind, DENIED)
     assert ground.marks == (mark,)
+
+
+@pytest.mark.parametrize(("seconds_per_m", "kind"), [(2.0, BlockKind.RISK), (math.inf, BlockKind.BLOCKED)])
+def test_the_words_of_a_key_do_not_decide_its_kind(ground, seconds_per_m, kind):
+    ground.guide.risk("fire: a1", 0, rectangle(1, 1, 5, 5), seconds_per_m)
+    assert [mark.kind for mark in ground.marks] == [kind]

@@ -18,7 +18,7 @@ from hil.flight import Setup
 from hil.scenarios.building_fire import BuildingFire
 from hil.scenarios.evacuation import Evacuation
 from params.errors import BadInput
-from planner.fire.avoidance import BURNING
+from params.guidance import BlockKind
 from planner.fire.rooms import ignition_cycles
 from planner.maps.building import load_building
 from planner.mdp.repair import Replanner
@@ -175,10 +175,10 @@ def fly(table, start_m, outbreaks, cycle_s, *others):
 
 def test_burning_rooms_are_among_the_guides_blocks(paper):
     result, guide, fire = fly(paper, (13, 13, 0), [((3, 3), 0)], 1)
-    burning = [block.key.removeprefix(BURNING) for block in guide.blocks if block.key.startswith(BURNING)]
+    burning = [block.key for block in guide.blocks if block.kind is BlockKind.FIRE]
     assert result.outcome == "evacuated"
     assert len(burning) > 1
-    assert set(burning) == set(list(fire.ignites_s)[: len(burning)])
+    assert set(burning) == {f"fire: {room}" for room in list(fire.ignites_s)[: len(burning)]}
 
 
 def test_it_does_not_take_off_in_a_burning_room(paper):

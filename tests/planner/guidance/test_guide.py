@@ -11,6 +11,7 @@ from params.site import Site
 from planner.guidance import guide as guiding
 from planner.guidance.guide import TableGuide
 from planner.guidance.scenario import Event, Events
+from planner.guidance.states import GuideState
 from planner.maps.building import load_building
 from planner.maps.raster import distance_to, rectangle
 from planner.mdp._sweep import CUT_OFF
@@ -123,6 +124,21 @@ def test_the_reference_waits_through_a_hold_and_finds_its_way_back_from_a_push(p
     assert {each.status for each in flight.guidances[61:180]} == {GuideStatus.WAITING}
     assert math.dist(flight.guidances[181].position_m, flight.positions[181]) < 0.05
     assert flight.positions[-1, 2] == pytest.approx(1.2, abs=0.05)
+
+
+def test_an_edit_during_a_hold_is_planned_for_before_it_moves_on(paper_table):
+    guide, here = guide_for(paper_table), (12.5, 7.5, 1.2)
+    guide.prepare(FAR_ROOM)
+    first = guide.exit
+    guide.step(0, here, (0, 0, 0), True)
+    assert guide.state is GuideState.TRACKING
+    guide.close(first.name)
+    assert guide.state is GuideState.REPLANNING
+    guide.step(0.05, here, (0, 0, 0), False)
+    assert guide.state is GuideState.SETTLING_TO_REPLAN
+    guide.step(0.1, here, (0, 0, 0), True)
+    assert guide.state is GuideState.TRACKING
+    assert guide.exit not in (first, None)
 
 
 def test_the_reference_never_leaves_a_stuck_vehicle(paper_table):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pymavlink import mavutil
 
-from firmware_bridge.ground.map_sync import EDIT_MAP, Edit, Kind
+from firmware_bridge.ground.map_sync import EDIT_MAP, Edit
 from firmware_bridge.ground.operator import Operator
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.logs.flight_log import FlightLog, read_log
@@ -17,6 +17,7 @@ from hil.scenarios.building_fire import BuildingFire
 from hil.scenarios.evacuation import Evacuation
 from hil.scenarios.faults import parse_fault
 from params.errors import BadInput
+from params.guidance import BlockKind
 from planner.guidance.patterns import hover
 from planner.maps.building import Building, load_building
 from planner.mdp.train import train
@@ -126,7 +127,7 @@ def test_the_stations_edits_steer_the_flight_and_reach_the_log(table, tmp_path):
     assert result.outcome == "evacuated" and result.truth[-1].position_m[0] < 1
     flight = open_flight(tmp_path / "a.tlog")
     for telemetry in (station.telemetry, flight.recording.telemetry):
-        assert [mark.kind for mark in telemetry.marks.values[-1]] == [Kind.CLOSED_EXIT]
+        assert [mark.kind for mark in telemetry.marks.values[-1]] == [BlockKind.CLOSED_EXIT]
         first, *_, last = filter(None, telemetry.route.values)
         assert first[-1][0] > 19 and last[-1][0] < 1
     flight_page(flight).save(tmp_path / "a.html")
