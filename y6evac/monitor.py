@@ -104,7 +104,7 @@ class Monitor:
         for each in self.gauges():
             figures.add_row(each.label, Text(each.text), each.note.upper(), style=STYLES[each.level])
         entries = self.telemetry.entries.values[-SHOWN_ENTRIES:]
-        lines = (Text(f"{e.time_s:6.1f} s  {e.source}: {e.text}", STYLES["warning"] * e.is_grave) for e in entries)
+        lines = (Text(f"{e.time_s:6.1f} s  {e.source}: {e.text}", STYLES["warning"] * e.is_warning) for e in entries)
         return Group(figures, "", *lines)
 
     def run(self) -> None:

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable
+from enum import StrEnum, auto
 from typing import NamedTuple
 
-from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.process import Keyboard, console, on_stop_signal
+from firmware_bridge.drivers.status_printer import StatusPrinter
 from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.ground.operator import Operator
+from firmware_bridge.ground.phases import Phase
 from firmware_bridge.mavlink.links import Link, wait
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Parser
 from firmware_bridge.mavlink.requests import Request
@@ -19,12 +21,19 @@ from params.site import Site
 
 GONE_S = 10.0  # by then the vehicle has landed by itself
 START_AGAIN_S = 1.0
-WORDS = "fly, hold, resume or land"
-_COMING_DOWN = tuple(f"{state.label}: " for state in (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.PILOT))
+COMMANDS = "fly, hold, resume or land"
 
 
-class Flight(NamedTuple):
-    outcome: str  # arrived, no_route, landed, pilot or link_lost
+class FlightEnd(StrEnum):
+    ARRIVED = auto()
+    NO_ROUTE = auto()
+    LANDED = auto()
+    PILOT = auto()
+    LINK_LOST = auto()
+
+
+class FlightResult(NamedTuple):
+    outcome: FlightEnd
     reason: str
     seconds: float
 
@@ -32,25 +41,29 @@ class Flight(NamedTuple):
 class GroundDriver:
     def __init__(self, guide: GuideLink, site: Site, link: Link, say: Callable[[str], None]) -> None:
         self._guide, self._link, self._say = guide, link, say
-        self._operator, self._narrator = Operator(site), Narrator(say)
-        self._asked: dict[str, Request] = {}
+        self._operator, self._printer = Operator(site), StatusPrinter(say, self._on_transition)
+        self._requests: dict[str, Request] = {}
         self._stop_reason = ""
         self._parser = Parser()
         self._heard_s = self._autopilot_heard_s = self._offered_s = -math.inf
-        self._last_words = self._why_down = ""
-        self._outcome = "landed"
+        self._last_text = self._landing_reason = ""
+        self._outcome = FlightEnd.LANDED
 
     def stop(self, reason: str) -> None:
         """Lands, and then lets `run` return. Safe in a signal handler."""
         self._stop_reason = reason
 
-    def _obey(self, word: str) -> None:
+    def _send_command(self, word: str) -> None:
         operator = self._operator
         commands = {"fly": operator.start, "hold": operator.hold, "resume": operator.resume, "land": operator.land}
         if word in commands:
-            self._asked[word] = commands[word]()
+            self._requests[word] = commands[word]()
         elif word:
-            self._say(f"Type {WORDS}.")
+            self._say(f"Type {COMMANDS}.")
+
+    def _on_transition(self, phase: Phase) -> None:
+        if phase.state in (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.PILOT):
+            self._landing_reason = self._landing_reason or phase.reason
 
     def _exchange(self, now_s: float) -> None:
         guide, received = self._guide, self._link.read()
@@ -59,18 +72,16 @@ class GroundDriver:
             self._heard_s = now_s
             if (system, component) == AUTOPILOT:
                 self._autopilot_heard_s = now_s
-        for sender, text in self._narrator.hear(received):
+        for sender, text in self._printer.hear(received):
             if sender == COMPANION:
-                self._last_words = text
-                if text.startswith(_COMING_DOWN) and not self._why_down:
-                    self._why_down = text.partition(": ")[2]
+                self._last_text = text
         if guide.state is State.PILOT and guide.has_flown:
-            self._outcome = "pilot"
+            self._outcome = FlightEnd.PILOT
         elif guide.state is State.FLYING and guide.status in (GuideStatus.ARRIVED, GuideStatus.NO_ROUTE):
-            self._outcome = "arrived" if guide.status is GuideStatus.ARRIVED else "no_route"
-        for word, request in list(self._asked.items()):
+            self._outcome = FlightEnd.ARRIVED if guide.status is GuideStatus.ARRIVED else FlightEnd.NO_ROUTE
+        for word, request in list(self._requests.items()):
             if request.finished:
-                del self._asked[word]
+                del self._requests[word]
                 if request.failed:
                     self._say(f"'{word}' was {'not answered' if request.result is None else 'refused'}.")
 
@@ -78,18 +89,18 @@ class GroundDriver:
         guide = self._guide
         if guide.refusal:
             raise guide.refusal
-        if patience_s is not None and now_s > patience_s and "fly" not in self._asked:
-            why = self._last_words if now_s - self._heard_s < 3 else self._link.silence()
+        if patience_s is not None and now_s > patience_s and "fly" not in self._requests:
+            why = self._last_text if now_s - self._heard_s < 3 else self._link.silence()
             raise Refused(f"not ready to fly after {patience_s:.0f} s: {why}")
-        if guide.state is State.READY and guide.status is not None and "fly" not in self._asked:
+        if guide.state is State.READY and guide.status is not None and "fly" not in self._requests:
             if patience_s is None and self._offered_s < 0:
                 self._offered_s = now_s
                 self._say("Type 'fly' and Enter to arm and take off, or start from the station.")
             elif patience_s is not None and now_s - self._offered_s > START_AGAIN_S:
                 self._offered_s = now_s
-                self._obey("fly")
+                self._send_command("fly")
 
-    def run(self, arm_within_s: float | None, keyboard: Keyboard, watch: Callable[[], bool]) -> Flight:
+    def run(self, arm_within_s: float | None, keyboard: Keyboard, watch: Callable[[], bool]) -> FlightResult:
         guide, began_s = self._guide, time.monotonic()
         flying_since_s, said_silent = math.inf, False
         while True:
@@ -97,9 +108,9 @@ class GroundDriver:
             now_s = time.monotonic() - began_s
             self._exchange(now_s)
             if guide.finished:
-                return Flight(self._outcome, self._why_down, now_s - flying_since_s)
+                return FlightResult(self._outcome, self._landing_reason, now_s - flying_since_s)
             for word in keyboard.words():
-                self._obey(word)
+                self._send_command(word)
                 arm_within_s = None if word == "land" else arm_within_s
             silent_s = now_s - max(self._heard_s, 0) if watch() else math.inf
             if guide.has_flown:
@@ -108,9 +119,9 @@ class GroundDriver:
                     guide.land()
                 if max(silent_s, now_s - self._autopilot_heard_s) > GONE_S:
                     reason = f"the {'companion' if silent_s > 3 else 'autopilot'} has fallen silent"
-                    return Flight("link_lost", reason, now_s - flying_since_s)
+                    return FlightResult(FlightEnd.LINK_LOST, reason, now_s - flying_since_s)
             elif self._stop_reason or silent_s == math.inf:
-                if "fly" not in self._asked:  # or else it may be arming, and must be landed
+                if "fly" not in self._requests:  # or else it may be arming, and must be landed
                     raise Refused(f"stopped by {self._stop_reason or 'the onboard process'} before the flight")
             else:
                 self._start_when_ready(now_s, arm_within_s)
@@ -121,7 +132,7 @@ class GroundDriver:
 
 def run_guide(
     guide: GuideLink, site: Site, link: Link, *, arm_within_s: float | None, watch: Callable[[], bool] = lambda: True
-) -> Flight:
+) -> FlightResult:
     """Leads one flight. It waits for a start command, unless it is to `arm_within_s`. `watch` may end it early."""
     with console() as say:
         driver = GroundDriver(guide, site, link, say)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.onboard import Driver
+from firmware_bridge.drivers.status_printer import StatusPrinter
 from firmware_bridge.ground_ops.session import Session
+from firmware_bridge.mavlink.autopilot_status import Objection, objection_in
 from firmware_bridge.mavlink.links import Link, Router
 from firmware_bridge.mavlink.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlink
 from firmware_bridge.onboard.companion import Companion
@@ -66,7 +67,7 @@ def baud_problem(link: Link) -> str:
     return f"{baud:,} baud carries {baud // BITS_PER_BYTE:,} bytes a second and a flight needs {needed:,}: use 921600"
 
 
-def _is_choked(companion: Companion) -> bool:
+def _is_saturated(companion: Companion) -> bool:
     """The position stream proves nothing while it is silent, because it waits for the estimator."""
     rates_hz = dict(zip(STATE_STREAMS, companion.link.rates_hz, strict=True))
     rates_hz["LOCAL_POSITION_NED"] = rates_hz["LOCAL_POSITION_NED"] or math.inf
@@ -85,17 +86,17 @@ def check_vehicle(
         raise Refused("a companion is already running on this vehicle, and makes the same checks: stop it first")
     if session.autopilot != AUTOPILOT:
         raise Refused(f"the autopilot is system {session.autopilot[0]}, and must be system 1: run 'y6evac setup'")
-    companion, narrator = Companion(profile, site), Narrator(waiting)
+    companion, printer = Companion(profile, site), StatusPrinter(waiting)
     driver = Driver(companion, session.link, Router([]), poses)
     objections: dict[str, float] = {}
     while companion.state is not State.READY and (now_s := driver.now_s) < patience_s:
-        for sender, text in narrator.hear(driver.step()):
-            if sender == AUTOPILOT and text.startswith("PreArm:"):
+        for sender, text in printer.hear(driver.step()):
+            if sender == AUTOPILOT and objection_in(text) in (Objection.PREARM, Objection.CALIBRATION):
                 objections[text] = now_s
         if companion.status.armed:
             raise Refused("the vehicle has been armed")
         no_pose = companion.feed and companion.feed.accepted_s < 0
-        if now_s > SETTLE_S and (companion.preflight.parameters.findings or _is_choked(companion) or no_pose):
+        if now_s > SETTLE_S and (companion.preflight.parameters.findings or _is_saturated(companion) or no_pose):
             break
 
     now_s, test, address = driver.now_s, companion.link, session.link.address
@@ -104,12 +105,12 @@ def check_vehicle(
     if companion.feed and companion.feed.accepted_s < 0 and poses.source.trouble:
         problems.append(poses.silence())
     standing = [text for text, said_s in objections.items() if now_s - said_s < OBJECTION_S and companion.problems]
-    calibrations = [text for text in standing if "calib" in text.lower()]
+    calibrations = [text for text in standing if objection_in(text) is Objection.CALIBRATION]
     listed = {"", *map(str, findings), *calibrations}
-    if test.is_slow and not _is_choked(companion):
+    if test.is_slow and not _is_saturated(companion):
         listed.add(test.problem(now_s))  # it would blame the baud rate for the estimator's silence
     problems = [each for each in dict.fromkeys([*problems, *companion.problems, *standing]) if each not in listed]
-    if _is_choked(companion):  # an answer that was lost on the way looks like a parameter that is absent
+    if _is_saturated(companion):  # an answer that was lost on the way looks like a parameter that is absent
         findings = [finding for finding in findings if finding.param in companion.preflight.parameters.values]
     figures = LinkFigures(
         round(min(filter(None, test.rates_hz), default=0), 1),

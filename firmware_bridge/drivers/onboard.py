@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from firmware_bridge.drivers.log_file import LogFile
-from firmware_bridge.drivers.narrator import Narrator
 from firmware_bridge.drivers.process import Systemd, console, go_real_time, on_stop_signal
+from firmware_bridge.drivers.status_printer import StatusPrinter
 from firmware_bridge.logs.flight_log import FlightLog
 from firmware_bridge.mavlink.links import Link, Role, Router, open_cable, open_ground, open_paired, wait
 from firmware_bridge.mavlink.messages import COMPANION, Outbox, mavlink
@@ -126,10 +126,10 @@ class Onboard:
         self, driver: Driver, file: LogFile, say: Callable[[str], None], systemd: Systemd, is_wanted: Callable[[], bool]
     ) -> bool:
         """Runs until it is time for a new log or to stop. Returns whether the log is worth keeping."""
-        companion, narrator = driver.companion, Narrator(say)
+        companion, printer = driver.companion, StatusPrinter(say)
         chores_s, has_flown, landing = 0.0, False, False
         while True:
-            narrator.hear(driver.step())
+            printer.hear(driver.step())
             if self._stop_reason and not landing:
                 landing = True
                 companion.land(f"asked by {self._stop_reason}")

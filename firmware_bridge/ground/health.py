@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeVar
 
-from firmware_bridge.ground.telemetry import ARRIVED, Series, Telemetry
+from firmware_bridge.ground.telemetry import ROUTE_ENDS, Series, Telemetry
 from firmware_bridge.onboard.link_monitor import LEAST_RATE_HZ, LONGEST_ROUND_TRIP_S
 from firmware_bridge.onboard.mission import OFF_TRACK_M, POSE_GAP_S
 from firmware_bridge.onboard.supervisor import State
@@ -32,14 +32,8 @@ MEANINGS = {
     State.LANDED: "disarmed",
     State.PILOT: "the pilot has control",
 }
-_CALM = (State.READY, State.ARMING, State.TAKING_OFF, State.FLYING, State.LANDED)
-_GUIDE_WORDS = {
-    None: "no setpoints",
-    GuideStatus.LEADING: "leading",
-    GuideStatus.WAITING: "waiting",
-    GuideStatus.ARRIVED: "arrived",
-    GuideStatus.NO_ROUTE: "no safe route",
-}
+_NOMINAL = (State.READY, State.ARMING, State.TAKING_OFF, State.FLYING, State.LANDED)
+_GUIDE_WORDS = {None: "no setpoints", GuideStatus.LEADING: "leading", GuideStatus.WAITING: "waiting"} | ROUTE_ENDS
 
 
 class Gauge(NamedTuple):
@@ -71,10 +65,11 @@ def headline(telemetry: Telemetry, time_s: float) -> Gauge:
     phase, age_s = telemetry.phases.at(time_s), telemetry.companion.age_s(time_s)
     if phase is None or math.isinf(age_s):
         return Gauge("no signal", "nothing heard from the companion yet", "unknown")
-    calm, reason = phase.state in _CALM, phase.reason or MEANINGS[phase.state]
+    nominal, reason = phase.state in _NOMINAL, phase.reason or MEANINGS[phase.state]
     if (ending := telemetry.ending(time_s)) and phase.state is not State.PILOT:
-        calm, reason = ending == ARRIVED, ending  # why it is coming down matters more than the latest step
-    return Gauge(phase.state.label, reason, "stale" if age_s > STALE_S else "good" if calm else "warning", age_s)
+        # Why it is coming down matters more than the latest step.
+        nominal, reason = ending.route_end is GuideStatus.ARRIVED, ending.reason
+    return Gauge(phase.state.label, reason, "stale" if age_s > STALE_S else "good" if nominal else "warning", age_s)
 
 
 def fix_age_s(telemetry: Telemetry, time_s: float) -> float:

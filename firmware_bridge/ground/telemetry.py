@@ -13,6 +13,7 @@ import numpy as np
 
 from firmware_bridge.frames import attitude_to_building, euler_angles, to_building
 from firmware_bridge.ground.map_sync import EDIT_MAP, Edit, Floats, Mark, Progress, TopicJoiner, marks_of, points_of
+from firmware_bridge.ground.phases import Phase, PhaseReader
 from firmware_bridge.logs._log_index import index_records
 from firmware_bridge.logs.flight_log import Channel, StoredLog
 from firmware_bridge.mavlink._clock import ClockOffset
@@ -26,6 +27,7 @@ from firmware_bridge.mavlink.messages import (
     Parser,
     TextJoiner,
     decode,
+    printable,
     unpack,
 )
 from firmware_bridge.mavlink.messages import mavlink as mav
@@ -44,9 +46,10 @@ _THINNING = {
     mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: 20,
     mav.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW: 20,
 }
-ARRIVED, NO_ROUTE = "arrived", "no safe route"  # as the guide says them
+ROUTE_ENDS = {GuideStatus.ARRIVED: "arrived", GuideStatus.NO_ROUTE: "no safe route"}
+ANSWER_S = 1.0  # a command whose acknowledgement was lost is repeated, and answered again, within this
+GUIDE_NEWS_S = 2.0  # two of the guide's heartbeats
 _ENDING = (*COMING_DOWN, State.MOTOR_OUT, State.LANDING, State.LANDED, State.PILOT)
-_STATES = {state.label: state for state in State}
 
 Value = TypeVar("Value")
 
@@ -88,10 +91,9 @@ class Fix(NamedTuple):
     late_s: float  # by its own stamp, against the promptest that has come
 
 
-class Phase(NamedTuple):
-    since_s: float
-    state: State
-    reason: str  # empty if its announcement was not heard
+class Ending(NamedTuple):
+    reason: str
+    route_end: GuideStatus | None = None  # ARRIVED or NO_ROUTE, if that is why it comes down
 
 
 class Entry(NamedTuple):
@@ -101,7 +103,7 @@ class Entry(NamedTuple):
     severity: int = mav.MAV_SEVERITY_INFO
 
     @property
-    def is_grave(self) -> bool:
+    def is_warning(self) -> bool:
         return bool(self.severity <= mav.MAV_SEVERITY_WARNING)
 
 
@@ -142,6 +144,8 @@ class Telemetry:
         self._texts: defaultdict[Address, TextJoiner] = defaultdict(TextJoiner)
         self._stamp_s, self._clock = 0.0, ClockOffset()
         self._commands: dict[int, Message] = {}
+        self._phase_reader = PhaseReader()
+        self._land_askers: Series[Address] = Series(keep)  # whose land command the companion accepted
         self.readers: dict[tuple[int, Address], Callable[[float, Message], None]] = {
             (mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED, AUTOPILOT): self._position,
             (mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION, AUTOPILOT): self._attitude,
@@ -167,20 +171,33 @@ class Telemetry:
         phases = self.phases.between(-math.inf, time_s)
         return next((each.since_s for each in reversed(phases) if each.state is State.ARMING), -math.inf)
 
-    def ending(self, time_s: float) -> str:
-        """Why the vehicle is coming down, or has just landed; otherwise empty."""
+    def ending(self, time_s: float) -> Ending | None:
+        """Why the vehicle is coming down, or has just landed, if that was heard."""
         phases = self.phases.between(self.started_s(time_s), time_s)
         ending = list(takewhile(lambda phase: phase.state in _ENDING, reversed(phases)))
         if not ending:
-            return ""
+            return None
         first = ending[-1]
-        if first.reason not in ("", "asked by the guide"):
-            return first.reason
-        said = {each.text for each in self.entries.between(first.since_s - 2, time_s) if each.source == "guide"}
-        status = self.guide.at(min(time_s, first.since_s + 2))
-        if status is GuideStatus.NO_ROUTE or NO_ROUTE in said:
-            return NO_ROUTE
-        return ARRIVED if status is GuideStatus.ARRIVED or ARRIVED in said else first.reason
+        is_announced = first.severity is not None
+        if (not is_announced or self._guide_asked_for(first)) and (end := self._route_end(first.since_s, time_s)):
+            return Ending(ROUTE_ENDS[end], end)
+        return Ending(first.reason) if is_announced else None
+
+    def _guide_asked_for(self, phase: Phase) -> bool:
+        """A landing that is under way already is acknowledged too, so only the first asker counts, and no fault."""
+        askers = self._land_askers.between(math.nextafter(phase.since_s, -math.inf), phase.since_s + ANSWER_S)
+        return phase.severity == mav.MAV_SEVERITY_INFO and askers[:1] == [self.site.links.guide_id]
+
+    def _route_end(self, landing_s: float, time_s: float) -> GuideStatus | None:
+        by_s = min(time_s, landing_s + GUIDE_NEWS_S)
+        if (status := self.guide.at(by_s)) in ROUTE_ENDS:
+            return status
+        # Its heartbeat may be a second away, and a test pattern's never says it. Its only INFO text marks the end.
+        entries = self.entries.between(landing_s - GUIDE_NEWS_S, time_s)
+        if not any(each.source == "guide" and each.severity == mav.MAV_SEVERITY_INFO for each in entries):
+            return None
+        progress = self.progress.at(by_s)
+        return GuideStatus.NO_ROUTE if progress and progress.exit < 0 else GuideStatus.ARRIVED
 
     def route_ahead(self, time_s: float) -> tuple[tuple[Vector, ...], float]:
         """The corners of the route, and the metres that are left of it. There is none once it will not be flown."""
@@ -222,10 +239,10 @@ class Telemetry:
         self.battery.add(now_s, (self._status.charge, self._status.volts))
 
     def _state(self, now_s: float, message: Message) -> None:
-        if message.custom_mode <= State.PILOT:
-            self.companion.add(now_s, state := State(message.custom_mode))
-            if not self.phases.values or self.phases.values[-1].state is not state:
-                self.phases.add(now_s, Phase(now_s, state, ""))
+        if message.custom_mode <= max(State):
+            self.companion.add(now_s, State(message.custom_mode))
+        if phase := self._phase_reader.heartbeat(now_s, message):
+            self.phases.add(now_s, phase)
 
     def _number(self, now_s: float, message: Message) -> None:
         if message.name in self.numbers and math.isfinite(message.value):
@@ -252,12 +269,15 @@ class Telemetry:
         self._commands[message.command] = message
 
     def _answer(self, now_s: float, message: Message) -> None:
-        if (message.target_system, message.target_component) != self.site.links.station_id:
+        asker = message.target_system, message.target_component
+        if (message.command, message.result) == (mav.MAV_CMD_NAV_LAND, mav.MAV_RESULT_ACCEPTED):
+            self._land_askers.add(now_s, asker)
+        if asker != self.site.links.station_id:
             return
         command = self._commands.pop(message.command, None)
         if not command or not (name := command_name(command.command, command.param1)):
             return
-        if name == "block":
+        if (command.command, command.param1) == (EDIT_MAP, Edit.BLOCK):
             name += f" at {(command.param3 + command.param5) / 2:.1f}, {(command.param4 + command.param6) / 2:.1f}"
         if message.result == mav.MAV_RESULT_ACCEPTED:
             self.entries.add(now_s, Entry(now_s, "station", f"{name}: acknowledged"))
@@ -266,13 +286,11 @@ class Telemetry:
 
     def _text(self, now_s: float, message: Message) -> None:
         sender = message.get_srcSystem(), message.get_srcComponent()
-        if not (text := self._texts[sender].whole(message)):
+        if not (text := printable(self._texts[sender].whole(message) or "")):
             return
-        text = "".join(letter if letter.isprintable() else "?" for letter in text)  # a terminal would obey the others
         self.entries.add(now_s, Entry(now_s, self._sources[sender], text, message.severity))
-        label, _, reason = text.partition(": ")
-        if sender == COMPANION and label in _STATES:
-            self.phases.add(now_s, Phase(now_s, _STATES[label], reason))
+        if sender == COMPANION and (phase := self._phase_reader.text(now_s, text, message)):
+            self.phases.add(now_s, phase)
 
 
 @dataclass(frozen=True)

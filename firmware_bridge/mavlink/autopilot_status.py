@@ -2,11 +2,25 @@
 
 import math
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from firmware_bridge.mavlink.messages import SCRIPT_REPORT, Message, TextJoiner, mavlink
 
 _HAS_POSITION = mavlink.EKF_ATTITUDE | mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_VERT_ABS
 _POSITION_SENSORS = mavlink.MAV_SYS_STATUS_SENSOR_VISION_POSITION | mavlink.MAV_SYS_STATUS_SENSOR_OPTICAL_FLOW
+
+
+class Objection(Enum):
+    CALIBRATION = auto()  # a pre-arm check that only calibrating cures
+    PREARM = auto()  # any other pre-arm check
+    REFUSAL = auto()  # to arm, or to change mode
+
+
+def objection_in(text: str) -> Objection | None:
+    """ArduPilot gives its reasons only in words. Nothing else reads them."""
+    if text.startswith("PreArm:"):
+        return Objection.CALIBRATION if "calib" in text.lower() else Objection.PREARM
+    return Objection.REFUSAL if text.startswith(("Arm:", "Mode change")) else None
 
 
 @dataclass
@@ -56,7 +70,7 @@ class AutopilotStatus:
                 self.origin_s = min(self.origin_s, now_s)
             case mavlink.MAVLINK_MSG_ID_STATUSTEXT:
                 text = self._texts.whole(message)
-                if text and text.startswith(("PreArm:", "Arm:", "Mode change")):
+                if text and objection_in(text):
                     self.objection = text
 
 

@@ -76,6 +76,11 @@ class TextJoiner:
         return text if finished else None
 
 
+def printable(text: str) -> str:
+    """With nothing in it that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def milliseconds(time_s: float) -> int:
     return round(time_s * 1000) % 2**32
 

@@ -10,7 +10,7 @@ from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish
 from y6evac.commands.options.site import GroundOption, LevelOption, LinkOption, PoseOption, site_with
 
 if TYPE_CHECKING:
-    from firmware_bridge.drivers.ground import Flight
+    from firmware_bridge.drivers.ground import FlightResult
     from params.profile import Profile
     from params.site import Site
     from y6evac.boxed_guide import BoxedGuide
@@ -62,8 +62,10 @@ def _choose(
     return BoxedGuide(leader, leader.route_ahead, site), plan_bytes(stored)
 
 
-def _conclude(flight: "Flight", logs: list[str], *, evacuates: bool, as_json: bool) -> None:
-    arrived = flight.outcome == "arrived"
+def _conclude(flight: "FlightResult", logs: list[str], *, evacuates: bool, as_json: bool) -> None:
+    from firmware_bridge.drivers.ground import FlightEnd
+
+    arrived = flight.outcome is FlightEnd.ARRIVED
     outcome = ("evacuated" if evacuates else "completed") if arrived else flight.outcome
     result = {"outcome": outcome, "reason": flight.reason, "flight_time_s": flight.seconds, "logs": logs}
     headline = f"{outcome} after {flight.seconds:.0f} s" + (

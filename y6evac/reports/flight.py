@@ -17,16 +17,16 @@ from planner.maps.raster import Floats
 from y6evac.reports import floorplan
 from y6evac.reports.marks import MARKS, draw_mark
 from y6evac.reports.page import Page
-from y6evac.reports.past_flight import FAR_M, PastFlight
+from y6evac.reports.past_flight import FAR_M, Outcome, PastFlight
 
 TRACK, ROUTE = "#14508c", "#7a8494"
 OUTCOMES = {
-    "evacuated": "Evacuated",
-    "no_route": "Landed with no safe route",
-    "landed": "Landed before the end of its route",
-    "pilot": "The pilot took over",
-    "unfinished": "The log ends in flight",
-    "not_flown": "Never took off",
+    Outcome.EVACUATED: "Evacuated",
+    Outcome.NO_ROUTE: "Landed with no safe route",
+    Outcome.LANDED: "Landed before the end of its route",
+    Outcome.PILOT: "The pilot took over",
+    Outcome.UNFINISHED: "The log ends in flight",
+    Outcome.NOT_FLOWN: "Never took off",
 }
 MOST_POINTS = 2000  # on a chart
 MOST_ENTRIES = 2000
@@ -37,7 +37,8 @@ AROUND_TRACK_M = 12.0
 def flight_page(flight: PastFlight) -> Page:
     recording, (outcome, reason) = flight.recording, flight.outcome
     page = Page(f"Flight report: {flight.plan.building.name}" if flight.plan else "Flight report")
-    page.heading(OUTCOMES[outcome] + (f": {reason}" if reason and outcome not in ("evacuated", "no_route") else ""))
+    explains = reason and outcome not in (Outcome.EVACUATED, Outcome.NO_ROUTE)
+    page.heading(OUTCOMES[outcome] + (f": {reason}" if explains else ""))
     if flight.is_cut_short:
         page.paragraph(f"The log is cut short or damaged at {recording.end_s:.1f} s. This page goes up to there.")
     progress = recording.telemetry.progress.at(math.inf)
@@ -59,7 +60,7 @@ def flight_page(flight: PastFlight) -> Page:
     entries = _timeline(flight)
     if len(entries) > MOST_ENTRIES:
         page.paragraph(f"The last {MOST_ENTRIES:,} of {len(entries):,} events. The CSV export has every message.")
-    rows = [(f"{e.time_s:.1f} s", e.source, "⚠ " * e.is_grave + e.text) for e in entries[-MOST_ENTRIES:]]
+    rows = [(f"{e.time_s:.1f} s", e.source, "⚠ " * e.is_warning + e.text) for e in entries[-MOST_ENTRIES:]]
     page.table(rows, ("Time", "From", "Event"))
     return page
 
@@ -69,7 +70,11 @@ def _errors_m(flight: PastFlight) -> tuple[Floats, Floats]:
     telemetry = flight.recording.telemetry
     series = telemetry.numbers["TRACK_ERR"]
     flown = np.array([telemetry.companion.at(time_s) in COMMANDING for time_s in series.times_s], bool)
-    if flight.flown_s and flight.outcome[0] != "unfinished" and (rest := telemetry.fixes.at(flight.flown_s[1])):
+    if (
+        flight.flown_s
+        and flight.outcome[0] is not Outcome.UNFINISHED
+        and (rest := telemetry.fixes.at(flight.flown_s[1]))
+    ):
         # On the floor the reference sinks on, until the companion is sure of the touch-down.
         aloft_s = flight.times_s[flight.positions_m[:, 2] > rest.position_m[2] + ON_FLOOR_M]
         flown &= np.array(series.times_s) <= aloft_s[aloft_s <= flight.flown_s[1]].max(initial=0)
@@ -85,7 +90,7 @@ def _summary(flight: PastFlight) -> Iterator[tuple[str, str]]:
     first_s, last_s = flight.flown_s
     trail_m = np.array(telemetry.trail.between(first_s, last_s)).reshape(-1, 3)
     yield "Flown", f"{np.linalg.norm(np.diff(trail_m, axis=0), axis=1).sum():.1f} m in {last_s - first_s:.1f} s"
-    if flight.plan and flight.outcome[0] == "evacuated":
+    if flight.plan and flight.outcome[0] is Outcome.EVACUATED:
         progress, exits = telemetry.progress.between(first_s, last_s), flight.plan.building.exits
         if led_to := [each.exit for each in progress if 0 <= each.exit < len(exits)]:
             yield "Exit", exits[led_to[-1]].name

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.ground.telemetry import ARRIVED, NO_ROUTE, NUMBERS, Recording, read_recording
+from firmware_bridge.ground.telemetry import NUMBERS, Ending, Recording, read_recording
 from firmware_bridge.logs.flight_log import read_log
 from firmware_bridge.onboard.supervisor import State
+from params.guidance import GuideStatus
 from planner.maps._clearance import Clearance
 from planner.maps.raster import Floats
 from planner.mdp.table import Plan, load_table, plan_from_bytes
@@ -24,6 +26,15 @@ CSV_COLUMNS = (
     *(f"motor{motor}" for motor in range(1, 7)),
     *("pose_age_s", "tracking_error_m", "link_hz", "link_ms", "late_ticks", "refused", "events"),
 )
+
+
+class Outcome(StrEnum):
+    EVACUATED = auto()
+    NO_ROUTE = auto()
+    LANDED = auto()
+    PILOT = auto()
+    UNFINISHED = auto()
+    NOT_FLOWN = auto()
 
 
 @dataclass(frozen=True)
@@ -48,19 +59,25 @@ class PastFlight:
         return first, next(landings, self.recording.end_s)
 
     @cached_property
-    def outcome(self) -> tuple[str, str]:
-        """One of evacuated, no_route, landed, pilot, unfinished and not_flown, with the reason."""
+    def outcome(self) -> tuple[Outcome, str]:
+        """How it ended, and the reason in words."""
         telemetry = self.recording.telemetry
         if self.flown_s is None:
             entries = [each for each in telemetry.entries.values if each.source != "autopilot"]
-            last = [each for each in entries if each.is_grave] or entries
-            return "not_flown", last[-1].text if last else ""
-        phases, reason = telemetry.phases.between(*self.flown_s), telemetry.ending(self.flown_s[1])
+            last = [each for each in entries if each.is_warning] or entries
+            return Outcome.NOT_FLOWN, last[-1].text if last else ""
+        phases = telemetry.phases.between(*self.flown_s)
+        reason, route_end = telemetry.ending(self.flown_s[1]) or Ending("")
         if taken := next((each for each in phases if each.state is State.PILOT), None):
-            return "pilot", taken.reason
+            return Outcome.PILOT, taken.reason
         if not phases or phases[-1].state is not State.LANDED:
-            return "unfinished", reason
-        return {ARRIVED: "evacuated", NO_ROUTE: "no_route"}.get(reason, "landed"), reason
+            return Outcome.UNFINISHED, reason
+        outcomes = {
+            GuideStatus.ARRIVED: Outcome.EVACUATED,
+            GuideStatus.NO_ROUTE: Outcome.NO_ROUTE,
+            None: Outcome.LANDED,
+        }
+        return outcomes[route_end], reason
 
     @cached_property
     def times_s(self) -> Floats:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from enum import StrEnum
 from typing import NamedTuple
 
 from firmware_bridge.ground.map_sync import EDIT_MAP, Edit
@@ -16,20 +17,28 @@ HEARTBEAT_S = 0.5
 SHOWN_ORDERS = 2
 
 
+class Answer(StrEnum):
+    ACKNOWLEDGED = "acknowledged"
+    SENDING = "sending"
+    REFUSED = "refused"
+    NONE = "no answer"
+    REPLACED = "replaced"
+
+
 class Order(NamedTuple):
     name: str
     request: Request
     given_s: float
 
     @property
-    def answer(self) -> str:
+    def answer(self) -> Answer:
         if self.request.accepted:
-            return "acknowledged"
+            return Answer.ACKNOWLEDGED
         if not self.request.finished:
-            return "sending"
+            return Answer.SENDING
         if self.request.result is not None:
-            return "refused"
-        return "no answer" if self.request.sent == self.request.tries else "replaced"
+            return Answer.REFUSED
+        return Answer.NONE if self.request.sent == self.request.tries else Answer.REPLACED
 
 
 class Live:

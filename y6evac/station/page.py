@@ -133,7 +133,7 @@ class StationPage:
             state = headline(telemetry, time_s)
             if subject.live and state.level == "unknown" and time_s > SILENCE_S:
                 state = state._replace(text=subject.live.link.silence())
-            self._banner.content = panels.banner(state)
+            self._banner.content = panels.banner(state, telemetry.companion.at(time_s))
             self._tiles.content = panels.tiles(gauges(telemetry, time_s))
             self._motors.content = panels.motors(telemetry, time_s)
             self._messages.content = panels.messages(telemetry, time_s)

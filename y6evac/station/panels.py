@@ -6,23 +6,23 @@ from html import escape
 from firmware_bridge.ground.health import STALE_S, Gauge
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.onboard.supervisor import State
-from y6evac.station.live import Order
+from y6evac.station.live import Answer, Order
 
 SHOWN_ENTRIES = 100
 SIGNS = {"good": "●", "warning": "⚠", "stale": "✕", "unknown": "○"}
-ANSWER_SIGNS = {"acknowledged": "✓", "sending": "…", "replaced": "↷"}
+ANSWER_SIGNS = {Answer.ACKNOWLEDGED: "✓", Answer.SENDING: "…", Answer.REPLACED: "↷"}
 
 
 def minutes(time_s: float) -> str:
     return f"{time_s // 60:.0f}:{int(time_s % 60):02d}"
 
 
-def banner(state: Gauge) -> str:
-    name, reason, level = state.label, state.text, state.level
-    if level == "stale" and name == State.LANDED.label:  # as when a simulation ends: no cause for alarm
-        level, reason = "unknown", f"{reason}. No signal for {state.age_s:.0f} s"
+def banner(headline: Gauge, state: State | None) -> str:
+    name, reason, level = headline.label, headline.text, headline.level
+    if level == "stale" and state is State.LANDED:  # as when a simulation ends: no cause for alarm
+        level, reason = "unknown", f"{reason}. No signal for {headline.age_s:.0f} s"
     elif level == "stale":
-        name, reason = "no signal", f"for {state.age_s:.0f} s. Last heard: {name}, {reason}"
+        name, reason = "no signal", f"for {headline.age_s:.0f} s. Last heard: {name}, {reason}"
     return f'<div class="{level}"><b>{SIGNS[level]} {escape(name)}</b><span>{escape(reason)}</span></div>'
 
 
@@ -58,7 +58,7 @@ def orders(given: Iterable[Order], now_s: float) -> str:
 def messages(telemetry: Telemetry, time_s: float) -> str:
     """The newest first."""
     return "".join(
-        f'<div class="{"warning" * each.is_grave}"><small>{minutes(each.time_s)}</small><small>{each.source}</small>'
-        f"<span>{'⚠ ' * each.is_grave}{escape(each.text)}</span></div>"
+        f'<div class="{"warning" * each.is_warning}"><small>{minutes(each.time_s)}</small><small>{each.source}</small>'
+        f"<span>{'⚠ ' * each.is_warning}{escape(each.text)}</span></div>"
         for each in telemetry.entries.between(-1, time_s)[: -SHOWN_ENTRIES - 1 : -1]
     )

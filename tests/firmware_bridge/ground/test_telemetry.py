@@ -8,8 +8,11 @@ from firmware_bridge.ground.health import gauges, headline
 from firmware_bridge.ground.telemetry import LIVE_SAMPLES, Telemetry
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Outbox, mavlink
 from firmware_bridge.onboard.supervisor import State
+from params.guidance import GuideStatus
 from params.profile import Profile
 from params.site import Site
+
+GUIDE, STATION = Site().links.guide_id, Site().links.station_id
 
 
 @pytest.fixture
@@ -66,15 +69,43 @@ def test_another_vehicle_is_not_taken_for_ours(telemetry):
     assert telemetry.fixes.at(1) is None
 
 
-def test_the_cause_of_a_landing_stays_on_show(telemetry):
+def announcement(state, reason, severity=mavlink.MAV_SEVERITY_INFO):
     outbox = Outbox(*COMPANION)
-    for time_s, text in enumerate(
-        ("flying: at flight height", "clearing: the battery is at 19%", "descending: at rest")
-    ):
-        outbox.text(text)
-        telemetry.hear(time_s, outbox.take())
-    telemetry.hear(2, beat(State.DESCENDING))
+    outbox.text(f"{state.label}: {reason}", severity)
+    outbox.heartbeat(mavlink.MAV_TYPE_ONBOARD_CONTROLLER, state)
+    return outbox.take()
+
+
+def test_the_cause_of_a_landing_stays_on_show(telemetry):
+    telemetry.hear(0, announcement(State.FLYING, "at flight height"))
+    telemetry.hear(1, announcement(State.CLEARING, "the battery is at 19%", mavlink.MAV_SEVERITY_ERROR))
+    telemetry.hear(2, announcement(State.DESCENDING, "at rest") + beat(State.DESCENDING))
     assert headline(telemetry, 2)[:3] == ("descending", "the battery is at 19%", "warning")
+
+
+@pytest.mark.parametrize(
+    ("severity", "askers", "route_end"),
+    [
+        (mavlink.MAV_SEVERITY_INFO, [GUIDE], GuideStatus.ARRIVED),
+        (mavlink.MAV_SEVERITY_INFO, [STATION, GUIDE], None),
+        (mavlink.MAV_SEVERITY_INFO, [], None),
+        (mavlink.MAV_SEVERITY_ERROR, [GUIDE], None),
+    ],
+)
+def test_a_landing_is_an_arrival_only_if_the_guide_caused_it_whatever_the_words(telemetry, severity, askers, route_end):
+    acks = [mavlink.MAVLink_command_ack_message(mavlink.MAV_CMD_NAV_LAND, 0, 0, 0, *asker) for asker in askers]
+    telemetry.hear(0, beat(State.FLYING))
+    telemetry.hear(1, announcement(State.CLEARING, "arrived", severity) + frames(COMPANION, *acks))
+    telemetry.hear(1.5, frames(GUIDE, mavlink.MAVLink_heartbeat_message(6, 8, 0, GuideStatus.ARRIVED, 4, 3)))
+    assert telemetry.ending(2).route_end is route_end
+
+
+def test_a_text_sets_no_state_and_is_no_reason_for_a_later_one(telemetry):
+    outbox = Outbox(*COMPANION)
+    outbox.text("landed: disarmed")
+    telemetry.hear(0, beat(State.FLYING) + outbox.take())
+    telemetry.hear(1, beat(State.BRAKING))
+    assert [each[1:3] for each in telemetry.phases.values] == [(State.FLYING, ""), (State.BRAKING, "")]
 
 
 def test_a_long_text_is_joined_and_holds_nothing_that_a_terminal_obeys(telemetry):
