@@ -56,4 +56,4 @@ def named_settings(settings: Iterable[str]) -> dict[str, str]:
 
 
 def parse_world(settings: Iterable[str], base: World) -> World:
-    return validate(World, base.model_dump() | named_settings(settings), "--world")
+    return validate(World, base.model_dump(exclude_unset=True) | named_settings(settings), "--world")

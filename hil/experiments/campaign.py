@@ -5,25 +5,23 @@ import json
 import random
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from hil.flight import Setup
+from hil.experiments.identity import Plan, heading_of, plan_to_resume
 from hil.outcome import Result
 from hil.scenarios.evacuation import Evacuation
 from hil.scenarios.faults import Fault
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.files import Vector, write_text
-from params.site import Output
 from params.workers import Map
-from planner.mdp.table import Table, load_table
+from planner.mdp.table import Table, load_table, plan_bytes
 
-FORMAT = 1
 NO_FAULT = "none"
 BATCH = 10  # flights in one task, for which the table travels once
 TASKS_AT_ONCE = 256
@@ -32,15 +30,6 @@ DOORWAY_M = 1.3  # a passage narrower than this counts as one
 NEAR_M = 1.0
 MOTOR_FAULTS = ("motor", "weak")
 MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
-
-
-@dataclass(frozen=True)
-class Plan:
-    setup: Setup
-    kinds: tuple[str, ...]  # of fault, taken in turn
-    levels: tuple[Output, ...]
-    varied: bool = True
-    fixed_world: dict[str, float] = field(default_factory=dict)  # settings that no flight varies
 
 
 @dataclass(frozen=True)
@@ -145,12 +134,17 @@ def _fly_batch(plan: Plan, table_content: bytes, numbers: list[int]) -> list[Flo
 class Ledger:
     """The flights done so far, one JSON line each after a heading, so that an interrupted campaign resumes."""
 
-    def __init__(self, path: Path, identity: str) -> None:
-        self._path = path
-        heading = json.dumps({"format": FORMAT, "campaign": identity})
-        lines = path.read_text(errors="replace").split("\n")[:-1] if path.exists() else [heading]  # less a torn line
-        if lines[:1] != [heading]:
+    def __init__(self, path: Path, wanted: Plan, table: Table) -> None:
+        self._path, routes = path, plan_bytes(table)
+        text = path.read_text(errors="replace") if path.exists() else heading_of(wanted, routes) + "\n"
+        lines = text.split("\n")[:-1]  # less a torn line
+        try:
+            plan = plan_to_resume(lines[0], wanted, routes)
+        except (ValueError, TypeError, LookupError):  # not a heading that this y6evac reads
+            plan = None
+        if not plan:
             raise BadInput(f"{path.parent} holds a campaign with other settings: give another --out")
+        self.plan = plan  # with the defaults that the campaign began with
         try:
             self.flights = {each.number: each for each in (Flown(**json.loads(line)) for line in lines[1:])}
         except (ValueError, TypeError) as error:
@@ -168,7 +162,6 @@ def _chunks(items: Iterator[object], size: int) -> Iterator[list[object]]:
 
 
 def run_campaign(
-    plan: Plan,
     table_content: bytes,
     count: int,
     ledger: Ledger,
@@ -176,6 +169,7 @@ def run_campaign(
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Flown]:
     """Flies those of the first `count` flights that the ledger lacks, and returns all of them."""
+    plan = ledger.plan
     missing = [number for number in range(count) if number not in ledger.flights]
     done = count - len(missing)
     batches = _chunks(iter(missing), BATCH if plan.setup.autopilot == "builtin" else 1)

@@ -47,15 +47,15 @@ def campaign(
     as_json: JsonOption = False,
 ) -> None:
     """Fly many seeded evacuations with one fault each. Without --output or --site, at motors and at attitude."""
-    import hashlib
     from collections import Counter
     from dataclasses import asdict, replace
 
-    from hil.experiments.campaign import NO_FAULT, Ledger, Plan, run_campaign
+    from hil.experiments.campaign import NO_FAULT, Ledger, run_campaign
+    from hil.experiments.identity import Plan
     from hil.scenarios.faults import FAULTS, parse_kind
     from hil.world import named_settings
     from params.files import to_yaml, write_text
-    from planner.mdp.table import plan_bytes, save_table
+    from planner.mdp.table import save_table
     from y6evac.pool import worker_map
     from y6evac.reports import campaign as report
 
@@ -65,15 +65,14 @@ def campaign(
     fixed = {name: getattr(setup.world, name) for name in named_settings(world or ())}
     plan = Plan(setup, kinds, (setup.site.output,) if output or site else ("motors", "attitude"), vary, fixed)
     loaded = open_table(setup, table, building, exits, resolution, layers)
-    identity = hashlib.sha256(repr(plan).encode() + plan_bytes(loaded)).hexdigest()
     if not (out / "flights.jsonl").exists() and out.is_dir() and any(out.iterdir()):
         raise BadInput(f"{out} holds other files, which a campaign might overwrite: give an empty --out")
-    ledger = Ledger(out / "flights.jsonl", identity)
+    ledger = Ledger(out / "flights.jsonl", plan, loaded)
     save_table(loaded, out / "table.npz")
-    write_text(out / "profile.yaml", to_yaml(setup.profile))
-    write_text(out / "site.yaml", to_yaml(setup.site))
+    write_text(out / "profile.yaml", to_yaml(ledger.plan.setup.profile))
+    write_text(out / "site.yaml", to_yaml(ledger.plan.setup.site))
     with worker_map(scheduler) as pool_map, progress("Flying") as advance:
-        flown = run_campaign(plan, (out / "table.npz").read_bytes(), flights, ledger, pool_map, advance)
+        flown = run_campaign((out / "table.npz").read_bytes(), flights, ledger, pool_map, advance)
     report.save_report(flown, loaded.building, out, autopilot)
 
     failures = [asdict(each) | {"replay": report.replay_command(each, out, autopilot)} for each in flown if each.failed]
