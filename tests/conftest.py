@@ -19,6 +19,23 @@ def pytest_runtest_setup(item):
         pytest.skip("arducopter is not on PATH")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    """For machines that have every tool and the data, where a skip hides a test that should have run."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("Y6EVAC_NO_SKIPS") == "1":
+        report.outcome, report.longrepr = "failed", f"Y6EVAC_NO_SKIPS=1 allows no skip. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = ROOT.parent / "shared" / "data"
