@@ -1,7 +1,9 @@
 from numpy.typing import ArrayLike
 
 from planner.fire._fire import Fire
-from planner.fire.world import World
+from planner.fire.streets import Streets
+from planner.fire.thermal import ThermalModel
+from planner.fire.town import Rules, Scenario, Town
 
 class Brigades:
     count: int
@@ -16,7 +18,16 @@ class Brigades:
     seen_temperature: ArrayLike
     seen_fieryness: ArrayLike
     seen_cycle: ArrayLike
-    def __init__(self, world: World, fire: Fire, seed: int) -> None: ...
+    def __init__(
+        self,
+        town: Town,
+        scenario: Scenario,
+        rules: Rules,
+        thermal: ThermalModel,
+        streets: Streets,
+        fire: Fire,
+        seed: int,
+    ) -> None: ...
     def extinguish(self, brigade: int, building: int, amount: int) -> None: ...
     def drive(self, brigade: int, area: int) -> None: ...
     def wander(self, brigade: int) -> None: ...

@@ -23,22 +23,22 @@ cdef class Policy:
 
 @cython.final
 cdef class Brigades:
-    def __init__(self, world, Fire fire, seed):
-        scenario, streets, areas = world.scenario, world.streets, len(world.town.areas)
+    def __init__(self, town, scenario, rules, thermal, streets, Fire fire, seed):
+        areas = len(town.areas)
         self.count, self.buildings, self._fire = len(scenario.brigades), fire.count, fire
-        self.capacity, self.power, self.refuge_refill, self.hydrant_refill, self.reach_mm, self.drive_mm = world.rules
+        self.capacity, self.power, self.refuge_refill, self.hydrant_refill, self.reach_mm, self.drive_mm = rules
         self.streets, self.routes, self.views = streets, streets.routes, streets.views
-        self.waypoints, self.centres, self.diagonal_mm = streets.waypoints, world.town.centres, streets.diagonal_mm
+        self.waypoints, self.centres, self.diagonal_mm = streets.waypoints, town.centres, streets.diagonal_mm
         self.gate_start, self.behind_gate, _ = streets.gates
         self.neighbour_start, self.neighbour, self.neighbour_mm = streets.neighbours
-        self.ground_m2, self.heat_capacity = world.thermal.ground_m2, world.thermal.capacity
-        self.largest_m2 = world.thermal.ground_m2.max()
+        self.ground_m2, self.heat_capacity = thermal.ground_m2, thermal.capacity
+        self.largest_m2 = thermal.ground_m2.max()
         self.refuges = np.array(scenario.refuges, np.int32)
         flags = np.zeros((2, areas), np.uint8)
         flags[0, scenario.refuges] = flags[1, scenario.hydrants] = True
         self.is_refuge, self.is_hydrant = flags
         self.area = np.array(scenario.brigades, np.int32)
-        self.position = world.town.centres[list(scenario.brigades)]
+        self.position = town.centres[list(scenario.brigades)]
         self.tank = np.full(self.count, self.capacity, np.int32)
         self.order, self.target, self.amount = np.zeros((3, self.count), np.int32)
         sightings = np.zeros((3, self.count + 1, self.buildings), np.int32)

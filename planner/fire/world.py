@@ -32,7 +32,7 @@ class World:
         fire = Fire(self.thermal, self._realise(seed), self._flammable, self._worth)
         for building in self.scenario.fires:
             fire.ignite(building)
-        return fire, Brigades(self, fire, seed)
+        return fire, Brigades(self.town, self.scenario, self.rules, self.thermal, self.streets, fire, seed)
 
     def run(
         self, policy: Policy, seed: int, cycles: int = CYCLES, ignitions: float = 0

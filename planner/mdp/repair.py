@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from params.errors import BadInput, Refused
 from planner.grid import Grid, Zone
-from planner.guidance._smooth import resample
 from planner.maps.building import Area, Exit
 from planner.maps.raster import Floats, distance_to
 from planner.mdp._sweep import CUT_OFF, EXIT, Sweeper, follow
@@ -20,7 +19,6 @@ MAX_ZONES = 5000
 REJOIN_M = 1.5  # how far a point that is in no free cell may be from one
 DRAFT_CELLS = 80_000  # about what an exact repair does in half a guide period
 SLACK_M = 0.005
-WIDE_M = 3.0
 ALL_THE_WORK = 2**62
 
 
@@ -187,9 +185,3 @@ class Replanner:
         return Route(
             self.grid.centres_m(chain), self.grid.floors_of(chain).astype(float), self._exits()[int(chain[-1])]
         )
-
-    def narrowest(self, route: Route) -> tuple[float | None, tuple[float, float]]:
-        """The width of a route's tightest passage, or None if all are wider than WIDE_M, and where it is."""
-        points = resample(np.column_stack((route.points_m[:, :2], route.floors)), 1).tolist()
-        width_m, x, y = min((self.grid.walls[int(floor)].width(x, y, WIDE_M), x, y) for x, y, floor in points)
-        return (round(width_m, 3) if width_m < WIDE_M else None), (x, y)

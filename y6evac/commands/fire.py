@@ -125,7 +125,7 @@ def tune(
     with worker_map(scheduler) as pool_map, progress("Tuning") as advance:
         tuned = tuning.tune(method, task, budget, seed, pool_map, advance)
         write_text(output, to_yaml(tuned.policy))
-        ours, handcrafted = task.judge([tuned.policy, HandcraftedSettings()], UNSEEN_SEEDS, pool_map)
+        ours, handcrafted = task.evaluate([tuned.policy, HandcraftedSettings()], UNSEEN_SEEDS, pool_map)
     result = {
         "policy": str(output),
         "training": tuned.fitness,

@@ -118,6 +118,7 @@ def route(
     as_json: JsonOption = False,
 ) -> None:
     """Follow a table from a start to its exit."""
+    from planner.guidance.passages import narrowest
     from planner.maps.raster import rectangle
     from planner.mdp.repair import Replanner
     from planner.mdp.table import load_table
@@ -145,7 +146,7 @@ def route(
         tell(f"y6evac: {refusal}")
         finish({"length_m": None, "path": [], "error": str(refusal)}, "", as_json=True, ok=False)
         return
-    narrowest_m, (at_x, at_y) = replanner.narrowest(found)
+    narrowest_m, (at_x, at_y) = narrowest(found, replanner.grid)
     result = {"length_m": found.length_m, "exit": found.exit.name, "narrowest_m": narrowest_m}
     summary = f"{found.length_m:.1f} m to the exit '{found.exit.name}'."
     if narrowest_m is not None:

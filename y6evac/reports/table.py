@@ -7,6 +7,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from planner.guidance.passages import narrowest
 from planner.maps.raster import Floats, Raster
 from planner.mdp._sweep import EXIT, follow, steps_to
 from planner.mdp.repair import Replanner, Route
@@ -76,7 +77,7 @@ def _route_rows(table: Table, chains: list[Chain]) -> list[tuple[object, ...]]:
     replanner, rows = Replanner(table), []
     for number, chain in enumerate(chains, 1):
         route = replanner.route_along(chain)
-        width_m, _ = replanner.narrowest(route)
+        width_m, _ = narrowest(route, replanner.grid)
         start = ", ".join(f"{each:.1f}" for each in route.points_m[0])
         figures = (
             f"{route.length_m:.1f} m",

@@ -37,7 +37,7 @@ class Task:
     def world(self) -> World:
         return _world(self._packed)
 
-    def judge(self, policies: Sequence[PolicySettings], seeds: Sequence[int], map: Map = map) -> Floats:
+    def evaluate(self, policies: Sequence[PolicySettings], seeds: Sequence[int], map: Map = map) -> Floats:
         """The final building fraction, with a row for each policy and a column for each seed."""
         runs = [(policy, seed) for seed, policy in product(seeds, policies)]
         size = 1 + BUILDING_RUNS_PER_JOB // self.world.thermal.count

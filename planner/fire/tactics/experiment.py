@@ -28,7 +28,7 @@ def _entry(job: tuple[Task, str | PolicySettings, int]) -> Entry:
     if isinstance(policy, str):
         tunings.append(tune(policy, task, BUDGETS[policy], seed))
         policy = tunings[0].policy
-    training = float(task.judge([policy], BUDGETS["fuzzy"].training_seeds).mean())
+    training = float(task.evaluate([policy], BUDGETS["fuzzy"].training_seeds).mean())
     return Entry(training, task.trace(policy, UNSEEN_SEEDS)[None], tunings)
 
 

@@ -66,7 +66,7 @@ def evolve(
         progress(len(history) / (budget.generations + 1))
 
     def loss(columns: Floats) -> Floats:
-        fitness = task.judge([kind.of(vector) for vector in columns.T], budget.training_seeds, map).mean(axis=1)
+        fitness = task.evaluate([kind.of(vector) for vector in columns.T], budget.training_seeds, map).mean(axis=1)
         if not history:
             record(columns.T, fitness)
         return np.array(-fitness)
@@ -154,7 +154,7 @@ def _tune_team(task: Task, budget: Budget, seed: int, map: Map, progress: Progre
         sarsa(task, tuned.policy.weights, values, seeds, rng)
         candidates.append(TeamSettings(weights=tuned.policy.weights, rules=[RULE_NAMES[k] for k in values.argmax(1)]))
         progress(0.8 + 0.2 * (done + 1) / SARSA_ROUNDS)
-    fitness = task.judge(candidates, budget.training_seeds, map).mean(axis=1)
+    fitness = task.evaluate(candidates, budget.training_seeds, map).mean(axis=1)
     return tuned._replace(policy=candidates[fitness.argmax()], fitness=float(fitness.max()))
 
 
@@ -164,7 +164,7 @@ def tune(
     """`seed` decides the search, not the fires that it trains on."""
     if method == "linear":
         seeds = budget.training_seeds
-        return reinforce(lambda policy: float(task.judge([policy], seeds, map).mean()), budget.runs, seed, progress)
+        return reinforce(lambda policy: float(task.evaluate([policy], seeds, map).mean()), budget.runs, seed, progress)
     if method == "fuzzy":
         return evolve(FuzzySettings, task, budget, seed, map, progress)
     return _tune_team(task, budget, seed, map, progress)

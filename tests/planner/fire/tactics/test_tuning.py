@@ -23,7 +23,7 @@ def test_evolution_has_the_papers_size_and_never_loses_ground():
     assert history.shape == (51, 10)
     assert (np.diff(np.sort(history), axis=0) >= 0).all()
     assert history[-1].mean() > history[0].mean() + 0.1
-    assert tuned.fitness == history.max() == TASK.judge([tuned.policy], [1]).item()
+    assert tuned.fitness == history.max() == TASK.evaluate([tuned.policy], [1]).item()
 
 
 def test_reinforcement_moves_one_weight_a_step_and_keeps_the_best():
@@ -47,7 +47,7 @@ def test_sarsa_unlearns_a_bad_habit():
 
     def score():
         policy = team.model_copy(update={"rules": [RULE_NAMES[k] for k in values.argmax(axis=1)]})
-        return TASK.judge([policy], range(11, 21)).mean()
+        return TASK.evaluate([policy], range(11, 21)).mean()
 
     before = score()
     sarsa(TASK, team.weights, values, [1, 2, 3, 4] * 250, random.Random(0))
