@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from firmware_bridge.drivers.onboard import Driver
+from firmware_bridge.drivers.onboard import CompanionDriver
 from firmware_bridge.drivers.status_printer import StatusPrinter
 from firmware_bridge.ground_ops.session import Session
 from firmware_bridge.mavlink.autopilot_status import Objection, objection_in
@@ -87,7 +87,7 @@ def check_vehicle(
     if session.autopilot != AUTOPILOT:
         raise Refused(f"the autopilot is system {session.autopilot[0]}, and must be system 1: run 'y6evac setup'")
     companion, printer = Companion(profile, site), StatusPrinter(waiting)
-    driver = Driver(companion, session.link, Router([]), poses)
+    driver = CompanionDriver(companion, session.link, Router([]), poses)
     objections: dict[str, float] = {}
     while companion.state is not State.READY and (now_s := driver.now_s) < patience_s:
         for sender, text in printer.hear(driver.step()):

@@ -25,7 +25,7 @@ from params.pose import Pose
 from params.profile import Profile
 from params.site import Site, require_flight_box
 
-CHORES_PERIOD_S = 0.25
+HOUSEKEEPING_PERIOD_S = 0.25
 AUTOPILOT_GONE_S = 10.0  # after which there is no landing left to wait for
 MAX_IDLE_LOG_BYTES = 50_000_000
 SIGNING_MEMORY = ".signing-time"  # in the folder of the logs
@@ -36,7 +36,7 @@ class OnboardReport(NamedTuple):
     ignored: dict[str, int]  # frames on signed links
 
 
-class Driver:
+class CompanionDriver:
     """One companion on its links, with a clock that starts at `now_s`."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Onboard:
         self._autopilot, self._ground, self._poses = autopilot, ground, poses
         self._signer = next((link.signer for link in (*ground.links, autopilot) if link.signer), None)
         self._notices = Outbox(*COMPANION)
-        self._noticed: dict[str, tuple[str, float]] = {}
+        self._reported: dict[str, tuple[str, float]] = {}
         self._stop_reason = ""
         self.logs: list[Path] = []
 
@@ -105,7 +105,7 @@ class Onboard:
                 companion = Companion(self._profile, self._site, log)
                 if grounded:
                     companion.ground(grounded)
-                driver = Driver(companion, self._autopilot, self._ground, self._poses, time.time() - epoch_s)
+                driver = CompanionDriver(companion, self._autopilot, self._ground, self._poses, time.time() - epoch_s)
                 keep = True
                 try:
                     keep = self._fly(driver, file, say, systemd, is_wanted)
@@ -123,11 +123,16 @@ class Onboard:
         return folder / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.urandom(2).hex()}.tlog"
 
     def _fly(
-        self, driver: Driver, file: LogFile, say: Callable[[str], None], systemd: Systemd, is_wanted: Callable[[], bool]
+        self,
+        driver: CompanionDriver,
+        file: LogFile,
+        say: Callable[[str], None],
+        systemd: Systemd,
+        is_wanted: Callable[[], bool],
     ) -> bool:
         """Runs until it is time for a new log or to stop. Returns whether the log is worth keeping."""
         companion, printer = driver.companion, StatusPrinter(say)
-        chores_s, has_flown, landing = 0.0, False, False
+        housekeeping_s, has_flown, landing = 0.0, False, False
         while True:
             printer.hear(driver.step())
             if self._stop_reason and not landing:
@@ -135,11 +140,11 @@ class Onboard:
                 companion.land(f"asked by {self._stop_reason}")
                 if companion.status.armed:
                     say("Stopping once the vehicle is down and disarmed.")
-            if (now_s := driver.now_s) < chores_s and not (landing and companion.state in ON_GROUND):
+            if (now_s := driver.now_s) < housekeeping_s and not (landing and companion.state in ON_GROUND):
                 continue
-            chores_s = now_s + CHORES_PERIOD_S
+            housekeeping_s = now_s + HOUSEKEEPING_PERIOD_S
             systemd.notify(f"WATCHDOG=1\nSTATUS={companion.state.label}")
-            self._notice_troubles(driver, file, say)
+            self._report_problems(driver, file, say)
             if not is_wanted():
                 self.stop("the end of the guide")
             has_flown |= companion.status.armed
@@ -152,7 +157,7 @@ class Onboard:
                 if file.size_bytes > MAX_IDLE_LOG_BYTES and not companion.mission.guide_is_fresh(now_s):
                     return False
 
-    def _notice_troubles(self, driver: Driver, file: LogFile, say: Callable[[str], None]) -> None:
+    def _report_problems(self, driver: CompanionDriver, file: LogFile, say: Callable[[str], None]) -> None:
         """Tells the terminal and the ground what only the driver knows, each kind at most every few seconds."""
         companion, now_s = driver.companion, driver.now_s
         ignored = self._signer.ignored if self._signer else {}
@@ -165,9 +170,9 @@ class Onboard:
             "signing": f"frames ignored: {counts}" if any(ignored.values()) else "",
         }
         for kind, text in troubles.items():
-            said, said_s = self._noticed.get(kind, ("", -math.inf))
+            said, said_s = self._reported.get(kind, ("", -math.inf))
             if text != said and time.monotonic() - said_s > 5:
-                self._noticed[kind] = text, time.monotonic()
+                self._reported[kind] = text, time.monotonic()
                 if text:
                     say(text)
                     self._notices.text(text, mavlink.MAV_SEVERITY_WARNING)

@@ -20,7 +20,7 @@ class Session:
         self.link = link
         self.outbox = Outbox(*TOOL)
         self._requests, self._parser = Requests(self.outbox), Parser()
-        self._greeted_s = self.heard_s = -math.inf
+        self._heartbeat_sent_s = self.heard_s = -math.inf
         self.heartbeat: Message = None
         self.last_text = ""
         self.companion_is_running = False
@@ -31,8 +31,8 @@ class Session:
     def exchange(self, *, patient: bool = True) -> list[Message]:
         """Sends what is waiting, and returns what has arrived or, if `patient`, arrives within a moment."""
         now_s = time.monotonic()
-        if now_s - self._greeted_s > 0.5:
-            self._greeted_s = now_s
+        if now_s - self._heartbeat_sent_s > 0.5:
+            self._heartbeat_sent_s = now_s
             self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, 0)
         self._requests.poll(now_s)
         self.link.write(self.outbox.take())

@@ -71,18 +71,18 @@ def _in_the_air(log: StoredLog) -> _Samples:
             servos.append(unpack(_SERVOS, frame))
     if min(len(imu), len(servos)) * CONTROL_PERIOD_S < MIN_SECONDS:
         raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --square at level velocity first")
-    felt, told = np.array(imu), np.array(servos)
-    felt_s = (felt[:, 0] - felt[0, 0]) / 1e6
-    told_s = ((told[:, 0] - felt[0, 0] + 2**31) % 2**32 - 2**31) / 1e6  # its microseconds wrap
-    if not np.isfinite(felt).all() or not MIN_SECONDS / 2 < felt_s[-1] < 2 * MAX_SECONDS:
+    imu_rows, servo_rows = np.array(imu), np.array(servos)
+    imu_s = (imu_rows[:, 0] - imu_rows[0, 0]) / 1e6
+    servo_s = ((servo_rows[:, 0] - imu_rows[0, 0] + 2**31) % 2**32 - 2**31) / 1e6  # its microseconds wrap
+    if not np.isfinite(imu_rows).all() or not MIN_SECONDS / 2 < imu_s[-1] < 2 * MAX_SECONDS:
         raise Refused("the IMU's samples in this log are damaged")
-    times_s = np.arange(0, felt_s[-1], CONTROL_PERIOD_S)
+    times_s = np.arange(0, imu_s[-1], CONTROL_PERIOD_S)
 
     def evenly(known_s: Array, columns: Array) -> Array:
         return np.column_stack([np.interp(times_s, known_s, column) for column in columns.T])
 
-    motion = evenly(felt_s, felt[:, 1:])
-    return _Samples(evenly(told_s, told[:, 1:]), -motion[:, 2], motion[:, 3:], filter_hz)
+    motion = evenly(imu_s, imu_rows[:, 1:])
+    return _Samples(evenly(servo_s, servo_rows[:, 1:]), -motion[:, 2], motion[:, 3:], filter_hz)
 
 
 def _wrench(pwm_us: Array, profile: Profile) -> Array:
@@ -99,7 +99,7 @@ def _band(signal: Array) -> Array:
     return np.asarray(sosfiltfilt(sections, signal, axis=0)[EDGE_SAMPLES:-EDGE_SAMPLES])
 
 
-def _as_the_gyro_feels(torque: Array, lag_s: float, filter_hz: float) -> Array:
+def _through_gyro_filter(torque: Array, lag_s: float, filter_hz: float) -> Array:
     decay = np.exp(-CONTROL_PERIOD_S / lag_s)
     lagged = lfilter([(1 - decay) / 2] * 2, [1, -decay], torque - torque[0], axis=0)
     if 0 < filter_hz < 0.45 / CONTROL_PERIOD_S:
@@ -117,7 +117,7 @@ def fit_profile(log: StoredLog, profile: Profile) -> Fit:
 
     def regress(lag_s: float) -> tuple[Array, Array]:
         """Each axis's inertia, and the share of its turning that this explains."""
-        torque = _as_the_gyro_feels(strength * wrench[:, 1:], lag_s, flight.gyro_filter_hz)
+        torque = _through_gyro_filter(strength * wrench[:, 1:], lag_s, flight.gyro_filter_hz)
         cross, torques, turns = (torque * turning).sum(0), (torque**2).sum(0), (turning**2).sum(0)
         with np.errstate(all="ignore"):
             return torques / cross, np.nan_to_num(cross * abs(cross) / (torques * turns))

@@ -89,7 +89,7 @@ class Transport:
         raise NotImplementedError
 
 
-class _Dialled(Transport):
+class _Reconnecting(Transport):
     """One stream, opened again whenever it fails."""
 
     def __init__(self, address: Address) -> None:
@@ -127,7 +127,7 @@ class _Dialled(Transport):
         self._peer, self.peers, self.filenos = None, [], []
 
 
-class SerialPort(_Dialled):
+class SerialPort(_Reconnecting):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         self._connect()
@@ -160,7 +160,7 @@ def _prepare(connection: socket.socket) -> socket.socket:
     return connection
 
 
-class TcpClient(_Dialled):
+class TcpClient(_Reconnecting):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         with contextlib.suppress(OSError):
@@ -174,7 +174,7 @@ class TcpClient(_Dialled):
         return connection
 
 
-class Paired(_Dialled):
+class Paired(_Reconnecting):
     """One end of a pair of sockets, between two processes of one computer. Once closed, it stays so."""
 
     def __init__(self, end: socket.socket) -> None:

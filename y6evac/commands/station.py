@@ -48,19 +48,19 @@ def station(
     from planner.mdp.table import load_table
     from y6evac.reports.past_flight import open_flight
     from y6evac.station.drawing import Drawing
-    from y6evac.station.live import Live
-    from y6evac.station.page import Subject
+    from y6evac.station.live import LiveLink
+    from y6evac.station.page import PageSource
 
     with ExitStack() as stack:
         if source and (source.lower().endswith(".tlog") or Path(source).is_file()):
             flight = open_flight(Path(source), table)
             name, recording = flight.name + " (cut short)" * flight.is_cut_short, flight.recording
             drawing = Drawing(flight.plan) if flight.plan else None
-            subject = Subject(name, recording.telemetry, drawing, end_s=recording.end_s)
+            subject = PageSource(name, recording.telemetry, drawing, end_s=recording.end_s)
         else:
             drawing = Drawing(load_table(table)) if table else None
             link, telemetry = _attach(stack, source, profile, site)
-            subject = Subject(str(link.address), telemetry, drawing, Live(link, telemetry))
+            subject = PageSource(str(link.address), telemetry, drawing, LiveLink(link, telemetry))
         serve(subject, host, port, open_browser=browser and sys.stderr.isatty(), tethered=tethered)
 
 

@@ -70,11 +70,8 @@ def _errors_m(flight: PastFlight) -> tuple[Floats, Floats]:
     telemetry = flight.recording.telemetry
     series = telemetry.numbers["TRACK_ERR"]
     flown = np.array([telemetry.companion.at(time_s) in COMMANDING for time_s in series.times_s], bool)
-    if (
-        flight.flown_s
-        and flight.outcome[0] is not Outcome.UNFINISHED
-        and (rest := telemetry.fixes.at(flight.flown_s[1]))
-    ):
+    is_down = flight.outcome[0] is not Outcome.UNFINISHED
+    if flight.flown_s and is_down and (rest := telemetry.fixes.at(flight.flown_s[1])):
         # On the floor the reference sinks on, until the companion is sure of the touch-down.
         aloft_s = flight.times_s[flight.positions_m[:, 2] > rest.position_m[2] + ON_FLOOR_M]
         flown &= np.array(series.times_s) <= aloft_s[aloft_s <= flight.flown_s[1]].max(initial=0)

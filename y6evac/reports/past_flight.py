@@ -72,12 +72,9 @@ class PastFlight:
             return Outcome.PILOT, taken.reason
         if not phases or phases[-1].state is not State.LANDED:
             return Outcome.UNFINISHED, reason
-        outcomes = {
-            GuideStatus.ARRIVED: Outcome.EVACUATED,
-            GuideStatus.NO_ROUTE: Outcome.NO_ROUTE,
-            None: Outcome.LANDED,
-        }
-        return outcomes[route_end], reason
+        if route_end is None:
+            return Outcome.LANDED, reason
+        return Outcome.EVACUATED if route_end is GuideStatus.ARRIVED else Outcome.NO_ROUTE, reason
 
     @cached_property
     def times_s(self) -> Floats:

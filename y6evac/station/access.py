@@ -40,7 +40,7 @@ def may_command(request: HTTPConnection, token: str) -> bool:
     return secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode())
 
 
-class Guard:
+class OriginGuard:
     """Refuses what another site's page sends, also when that site has pointed its own name at this computer."""
 
     def __init__(self, app: ASGIApp, host: str) -> None:

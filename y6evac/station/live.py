@@ -14,7 +14,7 @@ from firmware_bridge.mavlink.messages import mavlink
 from firmware_bridge.mavlink.requests import Request
 
 HEARTBEAT_S = 0.5
-SHOWN_ORDERS = 2
+SHOWN_COMMANDS = 2
 
 
 class Answer(StrEnum):
@@ -25,7 +25,7 @@ class Answer(StrEnum):
     REPLACED = "replaced"
 
 
-class Order(NamedTuple):
+class SentCommand(NamedTuple):
     name: str
     request: Request
     given_s: float
@@ -41,14 +41,14 @@ class Order(NamedTuple):
         return Answer.NONE if self.request.sent == self.request.tries else Answer.REPLACED
 
 
-class Live:
+class LiveLink:
     """The flight needs nothing from it: it sends only a heartbeat, to be told the news, and what the operator asks."""
 
     def __init__(self, link: Link, telemetry: Telemetry) -> None:
         self.link, self.telemetry = link, telemetry
         self.operator = Operator(telemetry.site)
-        self.orders: list[Order] = []
-        self._began_s, self._greeted_s = time.monotonic(), -math.inf
+        self.commands: list[SentCommand] = []
+        self._began_s, self._heartbeat_sent_s = time.monotonic(), -math.inf
 
     @property
     def now_s(self) -> float:
@@ -56,17 +56,17 @@ class Live:
 
     def exchange(self) -> None:
         heard, now_s = self.link.read(), self.now_s
-        if now_s - self._greeted_s > HEARTBEAT_S:
-            self._greeted_s = now_s
+        if now_s - self._heartbeat_sent_s > HEARTBEAT_S:
+            self._heartbeat_sent_s = now_s
             self.operator.outbox.heartbeat(mavlink.MAV_TYPE_GCS, 0)
         sent = self.operator.step(now_s, heard)
         self.link.write(sent)
         self.telemetry.hear(now_s, heard + sent)
 
-    def order(self, name: str, ask: Callable[[], Request]) -> None:
-        self.orders = [Order(name, ask(), self.now_s), *self.orders][:SHOWN_ORDERS]
+    def command(self, name: str, ask: Callable[[], Request]) -> None:
+        self.commands = [SentCommand(name, ask(), self.now_s), *self.commands][:SHOWN_COMMANDS]
         self.exchange()
 
     def edit(self, name: str, edit: Edit, *parameters: float) -> None:
         guide = self.telemetry.site.links.guide_id
-        self.order(name, lambda: self.operator.command(guide, EDIT_MAP, edit, *parameters))
+        self.command(name, lambda: self.operator.command(guide, EDIT_MAP, edit, *parameters))

@@ -14,7 +14,7 @@ from firmware_bridge.ground.telemetry import Telemetry
 from planner.maps.raster import distance_to, rectangle
 from y6evac.station import drawing
 from y6evac.station.drawing import Drawing, View
-from y6evac.station.live import Live
+from y6evac.station.live import LiveLink
 
 DRAG_PIXELS, HIT_PIXELS = 6, 16
 ZOOM = 1.4
@@ -41,7 +41,7 @@ def _set_class(element: ui.element, name: str, *, on: bool) -> None:
 class MapView:
     """With `live`, clicks edit the guide's map."""
 
-    def __init__(self, drawn: Drawing, telemetry: Telemetry, live: Live | None) -> None:
+    def __init__(self, drawn: Drawing, telemetry: Telemetry, live: LiveLink | None) -> None:
         self._drawn, self._telemetry, self._live, self._building = drawn, telemetry, live, drawn.building
         self._building_number = building_number(drawn.building)
         self._view = View(drawn.building.floor_at((0, 0)), 0, 0, 1, 800, 600)

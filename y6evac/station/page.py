@@ -10,7 +10,7 @@ from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.onboard.supervisor import Event, State, answers
 from y6evac.station import panels
 from y6evac.station.drawing import Drawing
-from y6evac.station.live import Live
+from y6evac.station.live import LiveLink
 from y6evac.station.map_view import MapView
 
 FRAME_S, PANELS_S = 0.05, 0.2
@@ -20,20 +20,20 @@ _BUTTON = "no-caps unelevated"
 
 
 @dataclass(frozen=True)
-class Subject:
+class PageSource:
     """What a station shows: a flight that is `live`, or else a log that ends at `end_s`."""
 
     name: str
     telemetry: Telemetry
     drawing: Drawing | None
-    live: Live | None = None
+    live: LiveLink | None = None
     end_s: float = 0.0
 
 
 class Controls:
     """Hold and Land are never greyed out: the state on the screen may be stale, and the companion will judge."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: LiveLink) -> None:
         self._live, operator = live, live.operator
         with ui.dialog() as self._dialog, ui.card():
             ui.label("Arm and take off?").classes("question")
@@ -43,35 +43,35 @@ class Controls:
                 ui.button("Take off", on_click=self._take_off).props(_BUTTON)
         with ui.element().classes("buttons"):
             self._start = ui.button("Start", on_click=self._dialog.open).props(_BUTTON)
-            ui.button("Hold", on_click=lambda: live.order("Hold", operator.hold)).props(_BUTTON)
-            self._resume = ui.button("Resume", on_click=lambda: live.order("Resume", operator.resume)).props(_BUTTON)
+            ui.button("Hold", on_click=lambda: live.command("Hold", operator.hold)).props(_BUTTON)
+            self._resume = ui.button("Resume", on_click=lambda: live.command("Resume", operator.resume)).props(_BUTTON)
             land = ui.button("Land now", icon="flight_land", color="negative")
-            land.on_click(lambda: live.order("Land", operator.land)).props(_BUTTON).classes("land")
-        self._orders = ui.html(sanitize=False).classes("orders").props("role=status")
+            land.on_click(lambda: live.command("Land", operator.land)).props(_BUTTON).classes("land")
+        self._commands = ui.html(sanitize=False).classes("orders").props("role=status")
 
     def _take_off(self) -> None:
         self._dialog.close()
-        self._live.order("Start", self._live.operator.start)
+        self._live.command("Start", self._live.operator.start)
 
     def show(self, time_s: float) -> None:
         telemetry = self._live.telemetry
         state = telemetry.companion.at(time_s) if headline(telemetry, time_s).level != "stale" else None
         self._start.enabled = state is not None and answers(state, Event.START_ASKED)
         self._resume.enabled = state is State.HOLDING
-        self._orders.content = panels.orders(self._live.orders, time_s)
+        self._commands.content = panels.commands(self._live.commands, time_s)
         if not self._start.enabled:
             self._dialog.close()
 
 
 class Player:
-    def __init__(self, subject: Subject) -> None:
-        self._end_s, self._clock_s, self._playing = subject.end_s, time.monotonic(), False
-        self._time_s = max(subject.telemetry.started_s(subject.end_s), 0)
+    def __init__(self, source: PageSource) -> None:
+        self._end_s, self._clock_s, self._playing = source.end_s, time.monotonic(), False
+        self._time_s = max(source.telemetry.started_s(source.end_s), 0)
         with ui.element().classes("card player"):
             self._button = ui.button("Play", on_click=self._toggle).props(_BUTTON)
             self._speed = ui.toggle({speed: f"{speed}x" for speed in SPEEDS}, value=1).props(_BUTTON)
-            self._slider = ui.slider(min=0, max=subject.end_s, step=0, value=self._time_s, on_change=self._seek)
-            self._slider.props(f'aria-label="Time" :step={min(FRAME_S, subject.end_s)}')
+            self._slider = ui.slider(min=0, max=source.end_s, step=0, value=self._time_s, on_change=self._seek)
+            self._slider.props(f'aria-label="Time" :step={min(FRAME_S, source.end_s)}')
             self._label = ui.label()
 
     def _toggle(self) -> None:
@@ -95,23 +95,23 @@ class Player:
 
 
 class StationPage:
-    def __init__(self, subject: Subject, *, may_command: bool) -> None:
-        self._subject, self._panels_due_s = subject, 0.0
-        commands = subject.live if may_command else None
-        role = "log" if not subject.live else "operator" if commands else "view only"
+    def __init__(self, source: PageSource, *, may_command: bool) -> None:
+        self._source, self._panels_due_s = source, 0.0
+        commands = source.live if may_command else None
+        role = "log" if not source.live else "operator" if commands else "view only"
         ui.colors(primary="#14508c", negative="#c01414")
         with ui.element().classes("station"):
             with ui.element("header"):
                 ui.label("y6evac").classes("brand")
-                ui.label(subject.drawing.building.name if subject.drawing else "").classes("building")
+                ui.label(source.drawing.building.name if source.drawing else "").classes("building")
                 self._heading_for = ui.label().classes("heading-for")
-                ui.label(subject.name).classes("source")
+                ui.label(source.name).classes("source")
                 ui.label(role).classes("role")
             with ui.element("main"):
-                self._map = MapView(subject.drawing, subject.telemetry, commands) if subject.drawing else None
+                self._map = MapView(source.drawing, source.telemetry, commands) if source.drawing else None
                 if not self._map:
                     ui.label("No plan to show. Give the station the flight's table with --table.").classes("card map")
-                self._player = None if subject.live else Player(subject)
+                self._player = None if source.live else Player(source)
             with ui.element("aside"):
                 self._banner = ui.html(sanitize=False).classes("banner")
                 self._controls = Controls(commands) if commands else None
@@ -121,18 +121,18 @@ class StationPage:
         # The style sheet reveals this unless its class keeps changing, so a frozen page cannot pass for a live one.
         self._frozen = ui.label("✕ No contact with the station. This page is out of date.").classes("frozen")
         self._show()
-        ui.timer(FRAME_S / 2 if subject.live else FRAME_S, self._show)  # so that a new position does not wait
+        ui.timer(FRAME_S / 2 if source.live else FRAME_S, self._show)  # so that a new position does not wait
 
     def _show(self) -> None:
-        subject, telemetry = self._subject, self._subject.telemetry
-        time_s = self._player.advance() if self._player else subject.live.now_s if subject.live else 0
+        source, telemetry = self._source, self._source.telemetry
+        time_s = self._player.advance() if self._player else source.live.now_s if source.live else 0
         if self._map:
             self._map.show_movers(time_s)
         if time.monotonic() >= self._panels_due_s:
             self._panels_due_s = time.monotonic() + PANELS_S
             state = headline(telemetry, time_s)
-            if subject.live and state.level == "unknown" and time_s > SILENCE_S:
-                state = state._replace(text=subject.live.link.silence())
+            if source.live and state.level == "unknown" and time_s > SILENCE_S:
+                state = state._replace(text=source.live.link.silence())
             self._banner.content = panels.banner(state, telemetry.companion.at(time_s))
             self._tiles.content = panels.tiles(gauges(telemetry, time_s))
             self._motors.content = panels.motors(telemetry, time_s)
@@ -145,7 +145,7 @@ class StationPage:
                 self._controls.show(time_s)
 
     def _destination(self, time_s: float) -> str:
-        telemetry, drawn = self._subject.telemetry, self._subject.drawing
+        telemetry, drawn = self._source.telemetry, self._source.drawing
         progress = telemetry.progress.at(time_s)
         if not drawn or not progress or telemetry.guide.age_s(time_s) > STALE_SLOW_S:
             return ""

@@ -6,7 +6,7 @@ from html import escape
 from firmware_bridge.ground.health import STALE_S, Gauge
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.onboard.supervisor import State
-from y6evac.station.live import Answer, Order
+from y6evac.station.live import Answer, SentCommand
 
 SHOWN_ENTRIES = 100
 SIGNS = {"good": "●", "warning": "⚠", "stale": "✕", "unknown": "○"}
@@ -47,7 +47,7 @@ def motors(telemetry: Telemetry, time_s: float) -> str:
     return f'<div class="{"stale" if note else ""}"><small>Motor outputs{note}</small><p>{bars}</p></div>'
 
 
-def orders(given: Iterable[Order], now_s: float) -> str:
+def commands(given: Iterable[SentCommand], now_s: float) -> str:
     return "".join(
         f'<div class="{each.answer.replace(" ", "-")}">{ANSWER_SIGNS.get(each.answer, "✕")} '
         f"{escape(each.name)}: {each.answer}<small>{now_s - each.given_s:.0f} s ago</small></div>"

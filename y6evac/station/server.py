@@ -16,9 +16,9 @@ from fastapi import FastAPI, Request
 from nicegui import app, ui
 
 from params.errors import BadInput
-from y6evac.station.access import Guard, is_local, may_command
-from y6evac.station.live import Live
-from y6evac.station.page import StationPage, Subject
+from y6evac.station.access import OriginGuard, is_local, may_command
+from y6evac.station.live import LiveLink
+from y6evac.station.page import PageSource, StationPage
 
 DEFAULT_PORT = 8600
 LISTEN_S = 0.01
@@ -41,7 +41,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
         raise BadInput(f"cannot serve the page on {host}:{port or DEFAULT_PORT}: {cause}") from error
 
 
-async def _keep_listening(live: Live) -> None:
+async def _keep_listening(live: LiveLink) -> None:
     while True:
         live.exchange()
         await asyncio.sleep(LISTEN_S)
@@ -53,13 +53,13 @@ def _end_with_input(server: uvicorn.Server) -> None:
     server.should_exit = True
 
 
-def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool, tethered: bool) -> None:
+def serve(source: PageSource, host: str, port: int | None, *, open_browser: bool, tethered: bool) -> None:
     token, outer = secrets.token_urlsafe(16), FastAPI(openapi_url=None)
 
     @ui.page("/")
     def page(request: Request) -> None:
         ui.add_css(STYLE)
-        StationPage(subject, may_command=may_command(request, token))
+        StationPage(source, may_command=may_command(request, token))
 
     with _listen(host, port) as listener:
         address, port = listener.getsockname()
@@ -76,8 +76,8 @@ def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool, 
                 asyncio.get_running_loop().run_in_executor(None, webbrowser.open, url)
 
         app.on_startup(announce)
-        if subject.live:
-            app.on_startup(partial(_keep_listening, subject.live))
+        if source.live:
+            app.on_startup(partial(_keep_listening, source.live))
         ui.run_with(
             outer,
             title="y6evac station",
@@ -86,7 +86,7 @@ def serve(subject: Subject, host: str, port: int | None, *, open_browser: bool, 
             gzip_middleware_factory=None,
             show_welcome_message=False,
         )
-        config = uvicorn.Config(Guard(outer, host), log_level="warning", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(OriginGuard(outer, host), log_level="warning", timeout_graceful_shutdown=1)
         server = uvicorn.Server(config)
         if tethered:
             threading.Thread(target=_end_with_input, args=(server,), daemon=True).start()

@@ -4,7 +4,7 @@ import pytest
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 
-from y6evac.station.access import Guard, may_command
+from y6evac.station.access import OriginGuard, may_command
 
 
 def scope(kind="http", client="127.0.0.1", query=b"", **headers):
@@ -19,7 +19,7 @@ def through_guard(request):
     async def send(message):
         sent.append(message)
 
-    asyncio.run(Guard(PlainTextResponse("page"), "127.0.0.1")(request, None, send))
+    asyncio.run(OriginGuard(PlainTextResponse("page"), "127.0.0.1")(request, None, send))
     return dict(sent[0]["headers"]) if sent[-1].get("body") == b"page" else None
 
 
