@@ -1,9 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= auto
 BIN = $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: sim test lint build clean
+CHECKED = build/checked
+KERNEL_TESTS = tests/controller tests/planner tests/hil/vehicle tests/hil/autopilots tests/hil/scenarios/test_faults.py \
+	tests/firmware_bridge/test_frames.py tests/firmware_bridge/mavlink tests/firmware_bridge/logs \
+	tests/firmware_bridge/onboard/test_any_input.py
+
+.PHONY: sim test test-checked lint build clean
 
 sim: $(VENV)/base.stamp build
 	mkdir -p flights
@@ -11,8 +17,17 @@ sim: $(VENV)/base.stamp build
 	$(BIN)/y6evac sim --table flights/paper.npz --out flights/first
 
 test: $(VENV)/dev.stamp build
-	$(BIN)/pytest -n auto -m "not realtime"
+	$(BIN)/pytest -n $(WORKERS) -m "not realtime"
 	$(BIN)/pytest -m realtime
+
+# In a copy, so that the fast build stays. A noexcept kernel can only print its IndexError, hence the -W.
+test-checked: $(VENV)/dev.stamp
+	rm -rf $(CHECKED) && mkdir -p $(CHECKED)/y6evac && ln -s $(abspath ../shared) $(CHECKED)/shared
+	tar -cf - --exclude='*.so' --exclude=__pycache__ setup.py pyproject.toml README.md LICENSE \
+		params controller planner firmware_bridge hil y6evac benchmarks tests | tar -xf - -C $(CHECKED)/y6evac
+	cd $(CHECKED)/y6evac && Y6EVAC_CHECKED=1 python setup.py --quiet build_ext --inplace
+	cd $(CHECKED)/y6evac && pytest -n $(WORKERS) -m "not ardupilot and not realtime" \
+		-W error::pytest.PytestUnraisableExceptionWarning $(KERNEL_TESTS)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
