@@ -26,7 +26,7 @@ from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.mavlink.links import Link, open_ground
 from firmware_bridge.mavlink.messages import Parser, mavlink
 from firmware_bridge.mavlink.transports import Peer, Transport
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Setup
 from hil.serve import ServedFlight
 from hil.vehicle._space import Space

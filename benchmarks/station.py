@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks import Result
 from firmware_bridge.ground.operator import Operator
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Setup
 from hil.scenarios.evacuation import Evacuation
 from params.errors import BadInput

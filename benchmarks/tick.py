@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import Result, best_seconds, case, worst_of
 from firmware_bridge.mavlink.messages import mavlink
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Flight, Setup
 from params.profile import ARM_BEARINGS_DEG, GRAVITY_MPS2, Profile
 from params.site import Output, Site

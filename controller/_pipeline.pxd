@@ -1,11 +1,11 @@
-from controller._algebra cimport Quat, Vec
-from controller.estimation._kalman cimport Estimator, Fix
+from controller._algebra cimport Quat
 from controller._mixer cimport Mixer
-from controller.estimation._fault_detector cimport MotionWatch
-from controller.estimation._observer cimport Observer
 from controller._records cimport State, Wrench
 from controller._se3 cimport Controller
 from controller._shaper cimport Shaper
+from controller.estimation._fault_detector cimport FaultDetector
+from controller.estimation._navigator cimport Navigator
+from controller.estimation._observer cimport DisturbanceObserver
 
 cdef enum:
     REMEMBERED = 16  # commands, which covers 80 ms of delay at 200 Hz
@@ -16,26 +16,18 @@ cdef struct Command:
     double throttle
 
 
-cdef class Tracker:
+cdef class Pipeline:
+    cdef Navigator navigator  # these three are only read
+    cdef DisturbanceObserver observer
+    cdef FaultDetector detector
+    cdef Shaper shaper
     cdef Controller controller
     cdef Mixer mixer
-    cdef Observer observer
-    cdef readonly Shaper shaper
-    cdef readonly MotionWatch watch
-    cdef Estimator estimator
-    cdef State reported  # by the autopilot
-    cdef State state  # its attitude and rates, with the estimator's position and velocity
-    cdef Vec gyro
-    cdef Vec lasting_miss
-    cdef double fix_noise, fix_yaw_noise
-    cdef bint has_own_fixes
     cdef Wrench sent[REMEMBERED]
     cdef unsigned int ticks
-    cdef double period, attitude_lead, rotor_lead, rundown
-    cdef public double delay_s
-    cdef public bint airborne, descending
+    cdef double period, attitude_lead, rotor_lead, rundown, arm, weight
+    cdef readonly double delay_s
 
-    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* output, double dt) noexcept nogil
-    cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil
+    cdef void take_over(self) noexcept nogil
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
-    cdef void command(self, bint driving, double dt, Command* out) noexcept nogil
+    cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil

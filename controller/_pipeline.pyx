@@ -1,78 +1,34 @@
-"""The whole control chain for one vehicle in flight: estimator, observers, shaper, prediction, law and mixer.
-
-Attitude comes from the autopilot. Position and velocity are estimated here again, from its IMU and the poses:
-EKF3 rounds a pose's time to its 12 ms step and never trusts a height to better than 10 cm, which costs centimetres.
-"""
-
-from libc.math cimport M_PI
+"""From the estimate and a setpoint to a command: prediction over the link's delay, shaper, SE(3) law and mixer."""
 
 from controller._algebra cimport (
-    add, add_scaled, axes_of, blend, capped_level, clamp, compose, larger, norm, over, scale, small_turn, smaller, sub,
-    toward, tuple_of, upright_attitude, vec, vec_of, yaw_of,
+    Vec, add, add_scaled, axes_of, blend, capped_level, clamp, compose, larger, norm, over, scale, small_turn, smaller,
+    sub, tuple_of, upright_attitude, vec, vec_of, yaw_of,
 )
 from controller._records cimport wrench_toward
 from controller._se3 cimport Demand
 
-cdef double LOST_M = 0.25  # an estimate this far from a pose that EKF3 agrees with starts again from EKF3's
-cdef double MISS_SHARE = 0.15  # averages over about a dozen poses
-cdef double GAP_S = 0.3
-cdef double REPORTED_FIX_S = 0.024
+from params.profile import GRAVITY_MPS2
+
 cdef double RUNDOWN_S = 0.25  # from touchdown to idle
 
 
-cdef class Tracker:
+cdef class Pipeline:
     """`delay_s` runs from the instant of a state to the instant that the command made from it reaches the motors."""
 
-    def __init__(self, profile, pose, Controller controller not None, Shaper shaper not None, double period_s):
-        self.controller, self.shaper, self.period = controller, shaper, period_s
-        self.mixer = controller.mixer
-        self.observer = Observer(profile, self.mixer)
-        self.watch = MotionWatch(profile, self.observer)
-        self.attitude_lead = profile.gains.attitude_lead_s
-        self.rotor_lead = profile.gains.rotor_lead
-        imu = profile.imu
-        self.estimator = Estimator(imu.accelerometer_noise, imu.gyro_noise, imu.accelerometer_walk, imu.gyro_walk)
-        self.fix_noise, self.fix_yaw_noise = pose.noise_m, pose.noise_deg * M_PI / 180
-        self.has_own_fixes = pose.source != "autopilot"
-        self.state.attitude.w = self.reported.attitude.w = 1
+    def __init__(self, profile, estimator, Shaper shaper not None, Controller controller not None, double period_s):
+        self.navigator, self.observer, self.detector = estimator.navigator, estimator.observer, estimator.detector
+        self.shaper, self.controller, self.mixer, self.period = shaper, controller, controller.mixer, period_s
+        self.attitude_lead, self.rotor_lead = profile.gains.attitude_lead_s, profile.gains.rotor_lead
+        self.arm, self.weight = profile.arm_m, profile.mass_kg * GRAVITY_MPS2
 
-    cdef void observe(self, const State* reported, Vec gyro, Vec force, const double* output, double dt) noexcept nogil:
-        self.state = self.reported = reported[0]
-        self.gyro = gyro
-        if not self.estimator.has_position or dt > 4 * self.period:  # too many samples were lost to integrate over
-            self.estimator.state = self.reported
-        else:
-            self.estimator.predict(gyro, force, dt)
-        if not self.has_own_fixes and self.estimator.fix_age_s > REPORTED_FIX_S:
-            self._fix(reported.position, yaw_of(reported.attitude), 0)
-        self.state.position, self.state.velocity = self.estimator.state.position, self.estimator.state.velocity
-        self.observer.update(&self.state, self.estimator.acceleration, output, dt)
-        if self.airborne:
-            self.watch.update(&self.state, self.descending, dt)
-        else:
-            self.watch.reset()
-            self.rundown = 1
-
-    cdef void _fix(self, Vec position, double yaw, double age) noexcept nogil:
-        cdef Fix fix = Fix(position, yaw, age, vec(self.fix_noise, self.fix_noise, self.fix_noise), self.fix_yaw_noise)
-        cdef Vec miss = self.estimator.miss(&fix)
-        # After a gap, the first miss is the estimate's own drift.
-        cdef bint follows_on = self.estimator.fix_age_s < GAP_S
-        self.lasting_miss = toward(self.lasting_miss, miss, MISS_SHARE) if follows_on else vec(0, 0, 0)
-        if self.estimator.has_position and norm(miss) < LOST_M + 6 * self.fix_noise:
-            self.estimator.fuse(&fix)
-            return
-        self.estimator.state.attitude = self.reported.attitude
-        self.estimator.gyro_bias = sub(self.gyro, self.reported.rates)
-        self.estimator.accelerometer_bias = vec(0, 0, 0)
-        self.estimator.restart(&fix, self.reported.velocity)
-
-    def add_pose(self, position_ned, double yaw, double age_s):
-        """Takes a pose that was true `age_s` before the instant of the last state."""
-        self._fix(vec_of(position_ned), yaw, age_s)
-
-    def forget_position(self):
-        self.estimator.has_position, self.estimator.fix_age_s = False, 1
+    cdef void take_over(self) noexcept nogil:
+        """Starts the reference where the vehicle is, so that the change of hands gives no jolt."""
+        cdef const State* state = &self.navigator.state
+        cdef int index
+        self.shaper.start(state.position, state.velocity, yaw_of(state.attitude))
+        for index in range(REMEMBERED):
+            self.sent[index] = self.observer.wrench
+        self.rundown = 1
 
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil:
         """Carries the state over the delay, under the commands that are on their way. Returns the wrench then."""
@@ -100,14 +56,15 @@ cdef class Tracker:
         state.attitude = compose(state.attitude, small_turn(turned))
         return wrench
 
-    cdef void command(self, bint driving, double dt, Command* out) noexcept nogil:
-        """`driving` says whether the motors are following `out.outputs`, or ArduPilot's own self.mixer."""
-        cdef State state = self.state
+    cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil:
+        """`driving` says whether the motors are following `out.outputs`, or ArduPilot's own mixer."""
+        self.mixer.dead = self.observer.model.dead
+        cdef State state = self.navigator.state
         cdef Wrench wrench = self._predict(&state, driving)
         cdef Demand demand
         cdef double thrusts[6]
         cdef int motor
-        self.shaper.landing = self.descending
+        self.shaper.landing = descending
         self.shaper.advance(dt)
         self.shaper.turn(yaw_of(state.attitude), dt)
         self.controller.demand(&state, &self.shaper.reference, &self.observer.disturbance, wrench.thrust, &demand)
@@ -115,12 +72,12 @@ cdef class Tracker:
         # Asking for more than the shortfall makes up for part of the rotors' lag.
         wrench = wrench_toward(wrench, demand.wrench, 1 + self.rotor_lead)
         # Half an arm times the thrust idles one arm. Beyond that the mixer would add thrust, and the vehicle climb.
-        cdef double most_torque = 0.5 * self.watch.arm * larger(wrench.thrust, 0.7 * self.watch.weight)
+        cdef double most_torque = 0.5 * self.arm * larger(wrench.thrust, 0.7 * self.weight)
         wrench.torque = capped_level(wrench.torque, most_torque)
         cdef Vec down = add_scaled(demand.down, demand.down_rate, self.attitude_lead)
-        if self.watch.touched_down:
+        if self.detector.touched_down:
             self.rundown = larger(self.rundown - dt / RUNDOWN_S, 0)
-            wrench = Wrench(self.rundown * smaller(wrench.thrust, 0.5 * self.watch.weight), vec(0, 0, 0))
+            wrench = Wrench(self.rundown * smaller(wrench.thrust, 0.5 * self.weight), vec(0, 0, 0))
             down = axes_of(state.attitude).z
         down.z = larger(down.z, norm(vec(down.x, down.y, 0)) / self.controller.tan_tilt + 1e-9)
 
@@ -133,35 +90,6 @@ cdef class Tracker:
         self.ticks += 1
         self.sent[self.ticks % REMEMBERED] = self.mixer.wrench(thrusts)
 
-    def take_over(self):
-        """Starts the reference where the vehicle is, so that the change of hands gives no jolt."""
-        self.shaper.start(self.state.position, self.state.velocity, yaw_of(self.state.attitude))
-        for index in range(REMEMBERED):
-            self.sent[index] = self.observer.wrench
-
-    @property
-    def contradiction_m(self):
-        """How far the poses keep pulling one way against the IMU. Noise averages out of it; wrong axes do not."""
-        return norm(self.lasting_miss)
-
-    # What the autopilot reports
-
-    @property
-    def position_ned(self):
-        return tuple_of(self.reported.position)
-
-    @property
-    def velocity_ned(self):
-        return tuple_of(self.reported.velocity)
-
-    @property
-    def attitude_ned(self):
-        return self.state.attitude.w, self.state.attitude.x, self.state.attitude.y, self.state.attitude.z
-
-    @property
-    def yaw_rate(self):
-        return self.state.rates.z
-
     def reference_ned(self, double after_s=0):
         """Where the vehicle should be, `after_s` seconds after the instant of the last state."""
         cdef double ahead = after_s - self.delay_s
@@ -173,4 +101,4 @@ cdef class Tracker:
 
     @property
     def error_m(self):
-        return norm(sub(vec_of(self.reference_ned()), self.state.position))
+        return norm(sub(vec_of(self.reference_ned()), self.navigator.state.position))

@@ -8,6 +8,12 @@ cdef struct State:  # laid out like the 13 numbers of the Python interface
     Quat attitude
     Vec rates  # body
 
+cdef struct Sample:  # one of each of the autopilot's four state streams
+    State state
+    Vec gyro
+    Vec specific_force
+    double outputs[6]  # shares of the PWM range
+
 cdef struct Reference:  # laid out like the 14 numbers of the Python interface
     Vec position
     Vec velocity

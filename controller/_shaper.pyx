@@ -100,13 +100,9 @@ cdef class Shaper:
     def restart(self, position_ned, velocity_ned=(0, 0, 0), double yaw=0):
         self.start(vec_of(position_ned), vec_of(velocity_ned), yaw)
 
-    def set(self, velocity_ned, position_ned=None, acceleration_ned=(0, 0, 0)):
+    def set(self, velocity_ned, position_ned=None, acceleration_ned=(0, 0, 0), double speed_mps=INFINITY):
         cdef Vec position = vec_of(position_ned or (0, 0, 0))
         self.follow(NULL if position_ned is None else &position, vec_of(velocity_ned), vec_of(acceleration_ned), 0)
-
-    def go_to(self, position_ned, double speed_mps):
-        """Flies straight to a point, and stops there."""
-        self.set((0, 0, 0), position_ned)
         self.speed = smaller(speed_mps, self.top_speed)
 
     def turn_by(self, double angle):

@@ -7,12 +7,27 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from firmware_bridge.onboard.supervisor import TABLE
+from firmware_bridge.onboard.states import TABLE
 from hil.world import World
+from params import thresholds
 from params.profile import Profile
 from params.site import Site
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
+THRESHOLDS = {name: f"{value:g}" for name, value in vars(thresholds).items() if name.isupper()}
+CHECKS = {
+    "Parameters": "No finding from the [rules](ardupilot.md)",
+    "Link rates": "Each of the four state streams at {LEAST_RATE_HZ} Hz or more, over the last second",
+    "Link delay": "A round trip of at most {LONGEST_ROUND_TRIP_S} s",
+    "Link jitter": "At most {MOST_LATE_TICKS} gaps of over {LATE_TICK_S} s in the last second",
+    "Script": "Has reported in the last {SCRIPT_SILENT_S} s that it receives the companion's keep-alives",
+    "Position": "A pose in the last {POSE_GAP_S} s that agrees with the estimator, an origin, and ArduPilot's own "
+    "pre-arm checks",
+    "Battery": "Above `battery.reserve` and `battery.low_volts`, with charge for the route plus 20 s, by ArduPilot's "
+    "count and by the resting voltage",
+    "Route": "A walk through the table reaches an exit; the start is on a floor, 0.1 m clear of walls, inside the "
+    "flight box",
+}
 
 
 def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
@@ -31,10 +46,12 @@ def _settings(model: BaseModel, prefix: str = "") -> Iterator[tuple[str, str, st
 
 def _supervisor() -> Iterator[tuple[str, str, str, str]]:
     for event, states, then, when in TABLE:
-        yield event.name.lower().replace("_", " "), when, ", ".join(each.label for each in sorted(states)), then.label
+        labels = ", ".join(each.label for each in sorted(states))
+        yield event.name.lower().replace("_", " "), when.format_map(THRESHOLDS), labels, then.label
 
 
 TABLES = {
+    "checks": _table(("Check", "Needs"), ((name, needs.format_map(THRESHOLDS)) for name, needs in CHECKS.items())),
     "supervisor": _table(("Event", "When", "In", "Leads to"), _supervisor()),
     **{
         type(model).__name__.lower(): _table(("Setting", "Default", "Meaning"), _settings(model))

@@ -10,7 +10,7 @@ from firmware_bridge.frames import to_building
 from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.logs.flight_log import FlightLog
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.supervisor import COMMANDING
+from firmware_bridge.onboard.states import COMMANDING
 from hil.autopilots.start import start_autopilot
 from hil.judge import Judge, Witness, result_of
 from hil.links import Radio
@@ -95,7 +95,7 @@ class Flight(Rig):
             while not (outcome := self._observe()) and not until(self):
                 self._advance()
             wall_time_s, reason = time.perf_counter() - started, self._judge.reason(self, self.companion)
-            return result_of(self, outcome or "timeout", wall_time_s, reason, self.companion.mission.transitions)
+            return result_of(self, outcome or "timeout", wall_time_s, reason, self.companion.transitions)
         finally:
             self.autopilot.close()
             if self._log:
@@ -147,7 +147,7 @@ class Flight(Rig):
         commanding = companion.state in COMMANDING
         if commanding and self.companion_runs and not self.plant.on_floor:
             state_instant_s = companion.loop.state_time - self.downlink.delay_s
-            reference_m = to_building(companion.tracker.reference_ned(self.time_s - state_instant_s))
+            reference_m = to_building(companion.pipeline.reference_ned(self.time_s - state_instant_s))
         self.record_truth(reference_m)
         if commanding and self.took_off_s is None:
             self.took_off_s = self.time_s

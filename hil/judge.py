@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.supervisor import State, Transition
+from firmware_bridge.onboard.states import State, Transition
 from hil.outcome import Outcome, Result
 from hil.rig import Rig
 from params.errors import Refused
@@ -66,7 +66,7 @@ class Judge:
             limit_s = OVERDUE_S + 4 * guide_link.route_s
             late = not self._attended and rig.time_s > (rig.took_off_s or START_TIMEOUT_S) + limit_s
             return "timeout" if late else None
-        if any(transition.state is State.PILOT for transition in companion.mission.transitions):
+        if any(transition.state is State.PILOT for transition in companion.transitions):
             return "pilot"
         if self._guide_ending is GuideStatus.NO_ROUTE:
             return "no_route"
@@ -91,7 +91,7 @@ class Judge:
             return "no safe route is left"
         if not rig.companion_runs:
             return "the companion stopped"
-        return next((each.reason for each in companion.mission.transitions if each.state in ENDING_STATES), "")
+        return next((each.reason for each in companion.transitions if each.state in ENDING_STATES), "")
 
 
 def result_of(

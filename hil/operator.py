@@ -3,7 +3,7 @@
 from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.ground.operator import Operator
 from firmware_bridge.mavlink.requests import Request
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from params.site import Site
 
 

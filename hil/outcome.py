@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from firmware_bridge.onboard.supervisor import Transition
+from firmware_bridge.onboard.states import Transition
 from params.files import Vector
 
 Outcome = Literal["evacuated", "landed", "no_route", "pilot", "crashed", "timeout"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from firmware_bridge.frames import attitude_to_ned, to_ned
 from firmware_bridge.mavlink.links import Link, wait
 from firmware_bridge.mavlink.messages import COMPANION, Outbox, Parser, decode, mavlink
-from firmware_bridge.onboard.supervisor import COMMANDING, State
+from firmware_bridge.onboard.states import COMMANDING, State
 from firmware_bridge.pose_sources.odometry import SENSOR_ID
 from hil.autopilots.autopilot import Autopilot
 from hil.autopilots.sitl import Sitl, find_arducopter

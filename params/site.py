@@ -102,6 +102,9 @@ class Box(Settings):
             raise ValueError("low_m must be below high_m on every axis")
         return self
 
+    def holds(self, point_m: Vector) -> bool:
+        return all(low <= at <= high for low, at, high in zip(self.low_m, point_m, self.high_m, strict=True))
+
 
 class Leading(Settings):
     height_m: float = Field(default=1.2, ge=0.5, le=10, description="Flight height above the floor")

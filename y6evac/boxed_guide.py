@@ -17,9 +17,7 @@ class BoxedGuide:
     def prepare(self, start_m: Vector) -> float:
         seconds = self.inner.prepare(start_m)
         for x, y, z in self._route():
-            if not all(
-                low <= at <= high for low, at, high in zip(self._box.low_m, (x, y, z), self._box.high_m, strict=True)
-            ):
+            if not self._box.holds((x, y, z)):
                 raise Refused(f"the route leaves the flight box at {x:.1f},{y:.1f},{z:.1f}")
         return seconds
 

@@ -1,11 +1,9 @@
-from controller._mixer cimport Mixer
-from controller.estimation._observer cimport Observer
+from controller.estimation._observer cimport DisturbanceObserver
 from controller._records cimport State, Wrench
 
 
-cdef class MotionWatch:
-    cdef Mixer mixer
-    cdef Observer observer
+cdef class FaultDetector:
+    cdef DisturbanceObserver observer  # only read
     cdef double weight, arm, yaw_arm, airborne_s, suspected_s, lopsided_s, resting_s
     cdef int suspect
     cdef double thrusts[6]
@@ -14,7 +12,6 @@ cdef class MotionWatch:
     cdef readonly bint lopsided, touched_down
 
     cdef void reset(self) noexcept nogil
-    cdef void update(self, const State* state, bint descending, double dt) noexcept nogil
+    cdef bint update(self, const State* state, bint descending, double dt) noexcept nogil
     cdef int _best_explanation(self) noexcept nogil
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil
-    cdef void _give_up(self, int motor) noexcept nogil

@@ -1,7 +1,6 @@
-class MotionWatch:
-    @property
-    def lost_motor(self) -> int: ...
-    @property
-    def lopsided(self) -> bool: ...
-    @property
-    def touched_down(self) -> bool: ...
+from typing import Final
+
+class FaultDetector:
+    lost_motor: Final[int]
+    lopsided: Final[bool]
+    touched_down: Final[bool]

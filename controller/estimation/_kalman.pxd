@@ -12,7 +12,7 @@ cdef struct Fix:  # a position and a heading, as they were `age` seconds before 
     double yaw_noise
 
 
-cdef class Estimator:
+cdef class KalmanFilter:
     cdef State state
     cdef Vec acceleration, accelerometer_bias, gyro_bias
     cdef double covariance[ERRORS][ERRORS]
@@ -22,7 +22,7 @@ cdef class Estimator:
 
     cdef void predict(self, Vec gyro, Vec specific_force, double dt) noexcept nogil
     cdef void restart(self, const Fix* fix, Vec velocity) noexcept nogil
-    cdef Vec miss(self, const Fix* fix) noexcept nogil
+    cdef Vec innovation(self, const Fix* fix) noexcept nogil
     cdef void fuse(self, const Fix* fix) noexcept nogil
-    cdef void _spread(self, double dt) noexcept nogil
+    cdef void _propagate(self, double dt) noexcept nogil
     cdef void _measure(self, int seen, double age, double innovation, double noise, double* correction) noexcept nogil

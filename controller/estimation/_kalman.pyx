@@ -18,7 +18,7 @@ cdef enum:
 cdef double GYRO_SCALE_NOISE = 0.001  # per rad/s: a real gyro's scale is off by some tenths of a percent
 
 
-cdef class Estimator:
+cdef class KalmanFilter:
     """The noises and the biases' random walks are densities: per root second."""
 
     def __init__(self, double accelerometer_noise, double gyro_noise, double accelerometer_walk, double gyro_walk):
@@ -50,20 +50,20 @@ cdef class Estimator:
             self.covariance[index][index] = deviations[index // 3] ** 2
         self.has_position, self.fix_age_s = True, 0
 
-    cdef Vec miss(self, const Fix* fix) noexcept nogil:
+    cdef Vec innovation(self, const Fix* fix) noexcept nogil:
         cdef Vec mean_velocity = add_scaled(self.state.velocity, self.acceleration, -fix.age / 2)
         return sub(fix.position, add_scaled(self.state.position, mean_velocity, -fix.age))
 
     cdef void fuse(self, const Fix* fix) noexcept nogil:
         cdef double correction[ERRORS]
-        cdef Vec miss = self.miss(fix)
+        cdef Vec innovation = self.innovation(fix)
         cdef double turn = wrap(fix.yaw - yaw_of(self.state.attitude) + self.state.rates.z * fix.age)
-        self._spread(self.fix_age_s)
+        self._propagate(self.fix_age_s)
         self.fix_age_s = 0
         memset(correction, 0, sizeof(correction))
-        self._measure(POSITION, fix.age, miss.x, fix.noise.x, correction)
-        self._measure(POSITION + 1, fix.age, miss.y, fix.noise.y, correction)
-        self._measure(POSITION + 2, fix.age, miss.z, fix.noise.z, correction)
+        self._measure(POSITION, fix.age, innovation.x, fix.noise.x, correction)
+        self._measure(POSITION + 1, fix.age, innovation.y, fix.noise.y, correction)
+        self._measure(POSITION + 2, fix.age, innovation.z, fix.noise.z, correction)
         self._measure(ATTITUDE + 2, 0, turn, fix.yaw_noise, correction)
         cdef const Vec* parts = <Vec*>correction
         self.state.position = add(self.state.position, parts[0])
@@ -72,7 +72,7 @@ cdef class Estimator:
         self.accelerometer_bias = add(self.accelerometer_bias, parts[3])
         self.gyro_bias = add(self.gyro_bias, parts[4])
 
-    cdef void _spread(self, double dt) noexcept nogil:
+    cdef void _propagate(self, double dt) noexcept nogil:
         """P = F P F' + Q, as F applied to every row, a transposition, and the same again."""
         cdef Axes body = axes_of(self.state.attitude)
         cdef Vec force = sub(self.acceleration, vec(0, 0, self.gravity))

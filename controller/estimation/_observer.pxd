@@ -3,8 +3,8 @@ from controller._mixer cimport Mixer
 from controller._records cimport Disturbance, State, Wrench
 
 
-cdef class Observer:
-    cdef Mixer mixer
+cdef class DisturbanceObserver:
+    cdef Mixer model  # of the rotors; it allocates nothing
     cdef double mass, gravity, rotor_rate, force_rate, torque_rate
     cdef Vec inertia, last_rates
     cdef bint started
@@ -16,3 +16,4 @@ cdef class Observer:
     cdef Disturbance disturbance
 
     cdef void update(self, const State* state, Vec acceleration, const double* outputs, double dt) noexcept nogil
+    cdef void leave_out(self, int motor, Wrench usual) noexcept nogil

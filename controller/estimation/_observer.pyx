@@ -3,16 +3,18 @@
 It works from the outputs that the autopilot reports, so it stays right whoever is driving the motors.
 """
 
-from controller._algebra cimport Axes, add, add_scaled, axes_of, blend, cross, dot, scale, sub, times, toward, vec_of
+from controller._algebra cimport (
+    Axes, add, add_scaled, axes_of, blend, cross, dot, scale, sub, times, toward, tuple_of, vec, vec_of,
+)
 
 from params.profile import GRAVITY_MPS2
 
 cdef double TREND_RATE = 20.0  # rad/s; the force's trend is fed forward, so that the tilt meets a gust as it builds
 
 
-cdef class Observer:
-    def __init__(self, profile, Mixer mixer not None):
-        self.mixer = mixer
+cdef class DisturbanceObserver:
+    def __init__(self, profile):
+        self.model = Mixer(profile)
         self.mass = profile.mass_kg
         self.gravity = GRAVITY_MPS2
         self.inertia = vec_of(profile.inertia_kgm2)
@@ -42,5 +44,17 @@ cdef class Observer:
         cdef double share = blend(self.rotor_rate, dt)
         for motor in range(6):
             self.thrusts[motor] += share * (self.applied[motor] - self.thrusts[motor])
-            self.applied[motor] = self.mixer.thrust_at(outputs[motor])
-        self.wrench = self.mixer.wrench(self.thrusts)
+            self.applied[motor] = self.model.thrust_at(outputs[motor])
+        self.wrench = self.model.wrench(self.thrusts)
+
+    cdef void leave_out(self, int motor, Wrench usual) noexcept nogil:
+        """The model now lacks this motor, so the estimates go back to what was `usual` before its loss."""
+        self.model.cut(motor)
+        self.disturbance.torque = usual.torque
+        self.disturbance.force.z, self.disturbance.force_rate = -usual.thrust, vec(0, 0, 0)
+        self.wrench = self.model.wrench(self.thrusts)
+
+    @property
+    def estimate(self):
+        """The force and its rate, in the world, and the torque, in the body."""
+        return tuple_of(self.disturbance.force), tuple_of(self.disturbance.force_rate), tuple_of(self.disturbance.torque)

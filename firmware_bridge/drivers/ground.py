@@ -14,7 +14,7 @@ from firmware_bridge.ground.phases import Phase
 from firmware_bridge.mavlink.links import Link, wait
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Parser
 from firmware_bridge.mavlink.requests import Request
-from firmware_bridge.onboard.supervisor import COMING_DOWN, State
+from firmware_bridge.onboard.states import COMING_DOWN, State
 from params.errors import Refused
 from params.guidance import GuideStatus
 from params.site import Site

@@ -11,16 +11,17 @@ from firmware_bridge.mavlink.autopilot_status import Objection, objection_in
 from firmware_bridge.mavlink.links import Link, Router
 from firmware_bridge.mavlink.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlink
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.link_monitor import LEAST_RATE_HZ, STATE_STREAMS
+from firmware_bridge.onboard.link_monitor import STATE_STREAMS
 from firmware_bridge.onboard.pose_feed import LEAST_INTERVAL_S
 from firmware_bridge.onboard.preflight import STREAM_INTERVALS_S
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from firmware_bridge.pose_sources import PlacedSource
 from params.address import BITS_PER_BYTE
 from params.ardupilot.wanted import Finding
 from params.errors import Refused
 from params.profile import Profile
 from params.site import Site
+from params.thresholds import LEAST_RATE_HZ
 
 FRAME_BYTES = 12
 MAX_LINK_USE = 0.9

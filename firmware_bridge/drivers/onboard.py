@@ -18,7 +18,7 @@ from firmware_bridge.mavlink.links import Link, Role, Router, open_cable, open_g
 from firmware_bridge.mavlink.messages import COMPANION, Outbox, mavlink
 from firmware_bridge.mavlink.signing import read_key, remembering_signer
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.supervisor import ON_GROUND, State
+from firmware_bridge.onboard.states import ON_GROUND, State
 from firmware_bridge.pose_sources import PlacedSource, open_poses
 from params.errors import BadInput
 from params.pose import Pose
@@ -154,7 +154,7 @@ class Onboard:
             if not self._stop_reason and at_rest and companion.state is not State.LANDED:
                 if has_flown:
                     return True
-                if file.size_bytes > MAX_IDLE_LOG_BYTES and not companion.mission.guide_is_fresh(now_s):
+                if file.size_bytes > MAX_IDLE_LOG_BYTES and not companion.guide_is_fresh(now_s):
                     return False
 
     def _report_problems(self, driver: CompanionDriver, file: LogFile, say: Callable[[str], None]) -> None:

@@ -15,7 +15,7 @@ from firmware_bridge.mavlink.messages import (
     mavlink,
     printable,
 )
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 
 REPEAT_S = 60.0
 

@@ -19,7 +19,7 @@ from firmware_bridge.mavlink.messages import (
     unpack,
 )
 from firmware_bridge.mavlink.requests import Request, Requests
-from firmware_bridge.onboard.supervisor import ON_GROUND, UNDER_WAY, State
+from firmware_bridge.onboard.states import ON_GROUND, UNDER_WAY, State
 from params.errors import BadInput, Refused
 from params.files import Vector
 from params.guidance import GUIDE_PERIOD_S, Guidance, Guide, GuideStatus, MapGuide

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeVar
 
 from firmware_bridge.ground.telemetry import ROUTE_ENDS, Series, Telemetry
-from firmware_bridge.onboard.link_monitor import LEAST_RATE_HZ, LONGEST_ROUND_TRIP_S
-from firmware_bridge.onboard.mission import OFF_TRACK_M, POSE_GAP_S
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from params.guidance import GuideStatus
+from params.thresholds import LEAST_RATE_HZ, LONGEST_ROUND_TRIP_S, OFF_TRACK_M, POSE_GAP_S
 
 Level = Literal["good", "warning", "stale", "unknown"]
 Value = TypeVar("Value")

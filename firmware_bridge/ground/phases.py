@@ -7,7 +7,7 @@ severity says whether a fault caused it, and whose words are only ever shown.
 from typing import NamedTuple
 
 from firmware_bridge.mavlink.messages import Message, mavlink
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 
 
 class Phase(NamedTuple):

@@ -31,7 +31,7 @@ from firmware_bridge.mavlink.messages import (
     unpack,
 )
 from firmware_bridge.mavlink.messages import mavlink as mav
-from firmware_bridge.onboard.supervisor import COMING_DOWN, State
+from firmware_bridge.onboard.states import COMING_DOWN, State
 from params.files import Vector
 from params.guidance import GuideStatus
 from params.profile import Profile

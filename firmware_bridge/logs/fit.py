@@ -14,7 +14,7 @@ from scipy.signal import butter, lfilter, sosfiltfilt
 from controller import Mixer
 from firmware_bridge.logs.flight_log import Channel, StoredLog
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, CONTROL_PERIOD_S, decode, mavlink, sender_of, unpack
-from firmware_bridge.onboard.supervisor import UNDER_WAY
+from firmware_bridge.onboard.states import UNDER_WAY
 from params.ardupilot.rules import DEFAULTS
 from params.errors import BadInput, Refused
 from params.files import validate

@@ -48,6 +48,9 @@ class AutopilotStatus:
         """Within a second of getting its origin, ArduPilot zeroes its height, and would keep a pose's as an offset."""
         return self.armed or now_s - self.origin_s > 1.1
 
+    def forget_objection(self) -> None:
+        self.objection = ""
+
     def update(self, now_s: float, message: Message) -> None:
         match message.get_msgId():
             case mavlink.MAVLINK_MSG_ID_HEARTBEAT:

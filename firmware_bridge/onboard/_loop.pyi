@@ -1,43 +1,34 @@
-from controller import Tracker
+from typing import Final
+
+from controller import Estimator, Pipeline
 from firmware_bridge.mavlink._wire import Parser, Recorder, Writer
+from firmware_bridge.onboard.records import Authority
 from params.profile import Profile
 from params.site import Site
 
 class ControlLoop:
-    keep_alive: bool
-    commanding: bool
-    following: bool
-    sends_attitude: bool
-    sends_motors: bool
-    may_take_motors: bool
-    clock_offset: float
+    autopilot_parser: Final[Parser]
+    ground_parser: Final[Parser]
+    counts: Final[list[int]]
+    state_time: Final[float]
+    setpoint_time: Final[float]
+    ticks: Final[int]
+    late_ticks: Final[int]
+    refused_setpoints: Final[int]
+    driving_motors: Final[bool]
     def __init__(
         self,
         profile: Profile,
         site: Site,
-        tracker: Tracker,
+        estimator: Estimator,
+        pipeline: Pipeline,
         to_autopilot: Writer,
         to_ground: Writer,
         recorder: Recorder | None,
     ) -> None: ...
+    def obey(self, authority: Authority) -> None: ...
+    def set_delay(self, delay_s: float) -> None: ...
+    def synchronise(self, now: float, autopilot_time: float) -> None: ...
     def read_autopilot(self, now: float, data: bytes) -> bytes: ...
     def read_ground(self, now: float, data: bytes) -> bytes: ...
     def command(self, now: float) -> None: ...
-    @property
-    def autopilot_parser(self) -> Parser: ...
-    @property
-    def ground_parser(self) -> Parser: ...
-    @property
-    def counts(self) -> list[int]: ...
-    @property
-    def state_time(self) -> float: ...
-    @property
-    def setpoint_time(self) -> float: ...
-    @property
-    def ticks(self) -> int: ...
-    @property
-    def late_ticks(self) -> int: ...
-    @property
-    def refused_setpoints(self) -> int: ...
-    @property
-    def driving_motors(self) -> bool: ...

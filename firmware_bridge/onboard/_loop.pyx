@@ -1,7 +1,7 @@
 """The 200 Hz path, from bytes received to bytes to send. It allocates nothing and runs without the GIL.
 
-The supervisor says what the loop may send. The loop's own gates stop it sooner than the supervisor could:
-stale state sends nothing, and a stale setpoint brakes.
+The supervisor's `Authority` says what the loop may send. The loop's own gates stop it sooner than the
+supervisor could: stale state sends nothing, and a stale setpoint brakes.
 """
 
 from libc.math cimport INFINITY
@@ -10,12 +10,16 @@ from libc.stdlib cimport labs
 from libc.string cimport memset
 
 from controller._algebra cimport (
-    Quat, Vec, add_scaled, clamp, finite, norm, quat, smaller, squared_norm, sub, unit, vec,
+    Quat, Vec, add_scaled, clamp, finite, norm, quat, squared_norm, sub, unit, vec,
 )
-from controller._records cimport Reference, State
-from controller._pipeline cimport Command, Tracker
+from controller._records cimport Reference, Sample
+from controller.estimation._estimator cimport Estimator
+from controller._pipeline cimport Command, Pipeline
 from firmware_bridge.mavlink cimport _mavlink as mav
+from firmware_bridge.mavlink._clock cimport ClockOffset
 from firmware_bridge.mavlink._wire cimport Buffer, Frame, Parser, Recorder, Writer, unpack
+
+from params import thresholds
 
 cdef enum:
     ATTITUDE, POSITION, IMU, SERVOS, STREAMS
@@ -24,52 +28,75 @@ cdef enum:
     FROM_AUTOPILOT, FROM_GROUND  # the log's channels
 
 cdef double PERIOD_S = 0.005
-cdef double STALE_STATE_S = 0.05
-cdef double LATE_TICK_S = 0.02  # the script drops the motors soon after a gap of this length
+cdef double STALE_STATE_S = thresholds.COMMAND_STALE_S
+cdef double LATE_TICK_S = thresholds.LATE_TICK_S
 cdef int SAME_BURST_MS = 3  # the four streams leave in one autopilot loop, or in two when it is busy
-cdef double ABSURD_SPEED_MPS = 10, ABSURD_ACCELERATION_MPS2 = 20, ABSURD_DISTANCE_M = 3
-cdef double CLOCK_DRIFT = 5e-4
+cdef double ABSURD_SPEED_MPS = thresholds.ABSURD_SPEED_MPS
+cdef double ABSURD_ACCELERATION_MPS2 = thresholds.ABSURD_ACCELERATION_MPS2
+cdef double ABSURD_DISTANCE_M = thresholds.ABSURD_DISTANCE_M
+cdef double NEW_CLOCK_S = thresholds.NEW_CLOCK_S
 
 
 cdef class ControlLoop:
-    cdef Tracker tracker
+    cdef Estimator estimator
+    cdef Pipeline pipeline
     cdef Writer to_autopilot, to_ground
     cdef Recorder recorder
     cdef readonly Parser autopilot_parser, ground_parser
     cdef Buffer other_frames
     cdef int guide_system, guide_component
     cdef double guide_delay, setpoint_timeout, pwm_min, pwm_range
-
-    # What the supervisor allows
-    cdef public bint keep_alive, commanding, following, sends_attitude, sends_motors, may_take_motors
+    cdef bint sends_attitude, sends_motors
+    cdef bint keep_alive, commanding, following, may_take_motors, airborne, descending  # the last `Authority`
 
     # The newest sample of each stream, stamped in the autopilot's milliseconds
-    cdef State state
-    cdef Vec gyro, specific_force
-    cdef double outputs[6]
+    cdef Sample sample
     cdef uint32_t stamps[STREAMS]
     cdef readonly unsigned long counts[STREAMS]
     cdef uint32_t observed_ms, commanded_ms
     cdef bint unobserved, due
-    cdef public double clock_offset  # our clock less the autopilot's, for a message that came without queueing
+    cdef ClockOffset autopilot_clock, guide_clock
 
-    cdef double guide_offset, setpoint_arrival
+    cdef double setpoint_arrival
     cdef uint32_t setpoint_ms
     cdef readonly double state_time, setpoint_time  # when the last usable one was new, on our clock
     cdef readonly unsigned long ticks, late_ticks, refused_setpoints
     cdef readonly bint driving_motors
     cdef double tick_time
 
-    def __init__(self, profile, site, Tracker tracker, Writer to_autopilot, Writer to_ground, Recorder recorder):
-        self.tracker, self.to_autopilot, self.to_ground, self.recorder = tracker, to_autopilot, to_ground, recorder
+    def __init__(self, profile, site, estimator, pipeline, Writer to_autopilot, Writer to_ground, Recorder recorder):
+        self.estimator, self.pipeline = estimator, pipeline
+        self.to_autopilot, self.to_ground, self.recorder = to_autopilot, to_ground, recorder
+        self.sends_attitude, self.sends_motors = site.output != "velocity", site.output == "motors"
         self.autopilot_parser, self.ground_parser, self.other_frames = Parser(), Parser(), Buffer()
         self.guide_system, self.guide_component = site.links.guide_id
         self.guide_delay, self.setpoint_timeout = site.links.guide_delay_s, site.links.setpoint_timeout_s
         self.pwm_min = profile.rotor.pwm_min_us
         self.pwm_range = profile.rotor.pwm_max_us - profile.rotor.pwm_min_us
         self.state_time = self.setpoint_time = self.setpoint_arrival = -INFINITY
-        self.clock_offset = self.guide_offset = INFINITY
-        self.state.attitude.w = 1
+        self.autopilot_clock, self.guide_clock = ClockOffset(), ClockOffset()
+        self.sample.state.attitude.w = 1
+
+    def obey(self, authority):
+        self.keep_alive, self.commanding = authority.keep_alive, authority.commanding
+        self.following, self.may_take_motors = authority.following, authority.may_take_motors
+        self.airborne, self.descending = authority.airborne, authority.descending
+        if (setpoint := authority.setpoint) is None:
+            return
+        shaper = self.pipeline.shaper
+        if setpoint.take_over:
+            self.pipeline.take_over()
+        if setpoint.turn:
+            shaper.turn_by(setpoint.turn)
+        shaper.set(setpoint.velocity_ned, setpoint.position_ned, setpoint.acceleration_ned, setpoint.speed_mps)
+
+    def set_delay(self, double delay_s):
+        self.pipeline.delay_s = delay_s
+
+    def synchronise(self, double now, double autopilot_time):
+        """For a stamp that is known to have come without queueing."""
+        self.autopilot_clock.reset()
+        self.autopilot_clock.update(now, autopilot_time, 0)
 
     def read_autopilot(self, double now, bytes data not None):
         """Takes the state streams out of `data`, and returns the other frames."""
@@ -120,29 +147,29 @@ cdef class ControlLoop:
             if abs(squared_norm(turn) - 1) < 0.01 and finite(first):
                 if self.unobserved:
                     self._observe(now)  # part of the last burst was lost
-                self.state.attitude, self.state.rates, self.unobserved = unit(turn), first, True
+                self.sample.state.attitude, self.sample.state.rates, self.unobserved = unit(turn), first, True
                 self._stamp(ATTITUDE, attitude.time_boot_ms, frame, 20)
         elif frame.message_id == mav.LOCAL_POSITION_NED:
             unpack(frame, &position, sizeof(position))
             first, second = vec(position.x, position.y, position.z), vec(position.vx, position.vy, position.vz)
             if finite(first) and finite(second):
-                self.state.position, self.state.velocity = first, second
+                self.sample.state.position, self.sample.state.velocity = first, second
                 self._stamp(POSITION, position.time_boot_ms, frame, 10)
         elif frame.message_id == mav.HIGHRES_IMU:
             unpack(frame, &imu, sizeof(imu))
             first, second = vec(imu.xgyro, imu.ygyro, imu.zgyro), vec(imu.xacc, imu.yacc, imu.zacc)
             if finite(first) and finite(second):
-                self.gyro, self.specific_force = first, second
+                self.sample.gyro, self.sample.specific_force = first, second
                 self._stamp(IMU, <uint32_t>(imu.time_usec // 1000), frame, 200)
         elif frame.message_id == mav.SERVO_OUTPUT_RAW:
             unpack(frame, &servos, sizeof(servos))
             if servos.port == 0:
-                self.outputs[:] = [
+                self.sample.outputs[:] = [
                     servos.servo1_raw, servos.servo2_raw, servos.servo3_raw,
                     servos.servo4_raw, servos.servo5_raw, servos.servo6_raw,
                 ]
                 for motor in range(6):
-                    self.outputs[motor] = (self.outputs[motor] - self.pwm_min) / self.pwm_range
+                    self.sample.outputs[motor] = (self.sample.outputs[motor] - self.pwm_min) / self.pwm_range
                 # Its microseconds wrap after 71 minutes, so it is placed relative to the attitude's stamp.
                 motor = <int32_t>(servos.time_usec - self.stamps[ATTITUDE] * 1000)
                 self._stamp(SERVOS, self.stamps[ATTITUDE] + motor // 1000, frame, 20)
@@ -169,15 +196,16 @@ cdef class ControlLoop:
     cdef void _observe(self, double now) noexcept nogil:
         cdef uint32_t stamp = self.stamps[ATTITUDE]
         cdef int elapsed_ms = <int32_t>(stamp - self.observed_ms)
-        cdef State state = self.state
+        cdef Sample sample = self.sample
         self.unobserved = False
         if self._oldest_stream_ms() > 1000 * STALE_STATE_S or -1000 < elapsed_ms <= 0:
             return  # incomplete, or repeated
         self.observed_ms = stamp
-        self.clock_offset = smaller(self.clock_offset, now - stamp * 1e-3)
-        self.state_time = stamp * 1e-3 + self.clock_offset
-        state.position = add_scaled(state.position, state.velocity, <int32_t>(stamp - self.stamps[POSITION]) * 1e-3)
-        self.tracker.observe(&state, self.gyro, self.specific_force, self.outputs, _interval(elapsed_ms))
+        self.autopilot_clock.update(now, stamp * 1e-3, 0)  # `synchronise` takes up the drift
+        self.state_time = self.autopilot_clock.local_s(stamp * 1e-3)
+        cdef double position_age = <int32_t>(stamp - self.stamps[POSITION]) * 1e-3
+        sample.state.position = add_scaled(sample.state.position, sample.state.velocity, position_age)
+        self.estimator.update(&sample, self.airborne, self.descending, _interval(elapsed_ms))
         self.due = True
 
     cdef bint _take_setpoint(self, double now, const Frame* frame) noexcept nogil:
@@ -196,26 +224,28 @@ cdef class ControlLoop:
             and not target.type_mask & mav.IGNORE_VELOCITY
             and norm(velocity) < ABSURD_SPEED_MPS
             and norm(acceleration) < ABSURD_ACCELERATION_MPS2
-            and (not has_position or norm(sub(position, self.state.position)) < (
+            and (not has_position or norm(sub(position, self.sample.state.position)) < (
                 ABSURD_DISTANCE_M if self.commanding else INFINITY
             ))
         ):
             return False
 
-        cdef double offset = now - target.time_boot_ms * 1e-3, silence = now - self.setpoint_arrival
-        if silence > 1 and not self.commanding:
-            self.guide_offset = offset  # a guide that starts anew has a new clock
-        elif <int32_t>(target.time_boot_ms - self.setpoint_ms) <= 0 or offset < self.guide_offset - 1:
-            return False  # repeated, overtaken, or from the future
-        self.guide_offset = smaller(self.guide_offset + CLOCK_DRIFT * smaller(silence, 1), offset)
-        if offset - self.guide_offset > self.setpoint_timeout:
+        cdef double stamp = target.time_boot_ms * 1e-3, silence = now - self.setpoint_arrival
+        if silence > NEW_CLOCK_S and not self.commanding:
+            self.guide_clock.reset()  # a guide that starts anew has a new clock
+        elif <int32_t>(target.time_boot_ms - self.setpoint_ms) <= 0:
+            return False  # repeated or overtaken
+        elif self.guide_clock.late_s(now, stamp) < -NEW_CLOCK_S:
+            return False  # from the future
+        self.guide_clock.update(now, stamp, min(silence, NEW_CLOCK_S))
+        if self.guide_clock.late_s(now, stamp) > self.setpoint_timeout:
             return False
         self.setpoint_ms, self.setpoint_arrival = target.time_boot_ms, now
-        self.setpoint_time = now - (offset - self.guide_offset)
+        self.setpoint_time = now - self.guide_clock.late_s(now, stamp)
         # The reference stands at the instant when the last command reaches the motors.
-        cdef double age = self.tick_time + self.tracker.delay_s / 2 - (self.setpoint_time - self.guide_delay)
+        cdef double age = self.tick_time + self.pipeline.delay_s / 2 - (self.setpoint_time - self.guide_delay)
         if self.following:
-            self.tracker.shaper.follow(&position if has_position else NULL, velocity, acceleration, age)
+            self.pipeline.shaper.follow(&position if has_position else NULL, velocity, acceleration, age)
         return True
 
     cdef void _command(self, double now) noexcept nogil:
@@ -231,12 +261,12 @@ cdef class ControlLoop:
         self.commanded_ms = self.observed_ms
         cdef bint was_driving = self.driving_motors
         self.driving_motors = self.commanding and self.may_take_motors and (
-            self.sends_motors or self.tracker.watch.lost_motor != 0 or self.tracker.watch.lopsided
+            self.sends_motors or self.estimator.detector.lost_motor != 0 or self.estimator.detector.lopsided
         )
         if self.commanding:
             if self.following and now - self.setpoint_time > self.setpoint_timeout:
-                self.tracker.shaper.follow(NULL, still, still, 0)
-            self.tracker.command(was_driving, dt, &command)
+                self.pipeline.shaper.follow(NULL, still, still, 0)
+            self.pipeline.command(was_driving, self.descending, dt, &command)
             if not finite(vec(command.throttle, squared_norm(command.attitude), _total(command.outputs))):
                 self.state_time = -INFINITY  # silence makes the script land; zero thrust would be a fall
                 return
@@ -245,7 +275,7 @@ cdef class ControlLoop:
             if self.sends_attitude:
                 self._send_attitude(&command)
             elif self.ticks % 4 == 0:
-                self._send_reference(&self.tracker.shaper.reference)
+                self._send_reference(&self.pipeline.shaper.reference)
         if self.keep_alive and not self.driving_motors and self.ticks % 4 == 2:
             self._send_to_script(mav.KEEP_ALIVE_GROUP, NULL)
 

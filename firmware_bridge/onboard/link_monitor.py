@@ -4,21 +4,19 @@ import math
 import statistics
 from collections import deque
 
-from firmware_bridge.mavlink.messages import CONTROL_PERIOD_S, Message, Outbox, mavlink
+from firmware_bridge.mavlink.messages import Message, Outbox, mavlink
 from firmware_bridge.onboard._loop import ControlLoop
+from params.thresholds import ECHO_SILENT_S, LATE_TICK_S, LEAST_RATE_HZ, LONGEST_ROUND_TRIP_S, MOST_LATE_TICKS
 
 # In the order of `ControlLoop.counts`
 STATE_STREAMS = ("ATTITUDE_QUATERNION", "LOCAL_POSITION_NED", "HIGHRES_IMU", "SERVO_OUTPUT_RAW")
-LEAST_RATE_HZ = 0.9 / CONTROL_PERIOD_S
-LONGEST_ROUND_TRIP_S = 0.05
-MOST_LATE_TICKS = 3  # in a window
 WINDOW_S = 1.0
 PING_S = 0.2
 
 
-class LinkTest:
-    def __init__(self, loop: ControlLoop, outbox: Outbox) -> None:
-        self._loop, self._outbox = loop, outbox
+class LinkMonitor:
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
         self._round_trips: deque[float] = deque(maxlen=9)
         self._pings: deque[int] = deque(maxlen=10)
         self._next_ping_s = self._answered_s = -math.inf
@@ -29,31 +27,32 @@ class LinkTest:
         self.autopilot_time_s = 0.0
         self.prompt_s = -math.inf  # when an echo last came in time
 
-    def poll(self, now_s: float) -> None:
+    def poll(self, now_s: float, loop: ControlLoop) -> None:
         if now_s >= self._next_ping_s:
             self._next_ping_s = now_s + PING_S - 1e-3
             self._pings.append(round(now_s * 1e9))
             self._outbox.send(mavlink.MAVLink_timesync_message(0, self._pings[-1]))
         if self._window and now_s - self._window[0] < WINDOW_S:
             return
-        counts, late = self._loop.counts, self._loop.late_ticks
+        counts, late = loop.counts, loop.late_ticks
         if self._window:
             began_s, counts_before, late_before = self._window
             self.rates_hz = [(new - old) / (now_s - began_s) for new, old in zip(counts, counts_before, strict=True)]
             self.late_ticks = late - late_before
         self._window = now_s, counts, late
 
-    def take_echo(self, now_s: float, echo: Message) -> None:
+    def take_echo(self, now_s: float, echo: Message) -> bool:
+        """Returns whether it is the answer to a ping of ours, and came in time."""
         if echo.tc1 == 0 or echo.ts1 not in self._pings:
-            return
+            return False
         self._pings.remove(echo.ts1)
-        round_trip_s = now_s - echo.ts1 / 1e9
+        round_trip_s: float = now_s - echo.ts1 / 1e9
         self._round_trips.append(round_trip_s)
         self.round_trip_s = statistics.median_low(self._round_trips)
         self._answered_s, self.autopilot_time_s = now_s, echo.tc1 / 1e9
         if round_trip_s <= LONGEST_ROUND_TRIP_S:
-            # A prompt echo proves that nothing is queued, so any lateness by now was the two clocks drifting.
-            self._loop.clock_offset, self.prompt_s = now_s - self.autopilot_time_s, now_s
+            self.prompt_s = now_s
+        return round_trip_s <= LONGEST_ROUND_TRIP_S
 
     @property
     def is_slow(self) -> bool:
@@ -63,10 +62,10 @@ class LinkTest:
         for name, rate in zip(STATE_STREAMS, self.rates_hz, strict=True):
             if rate < LEAST_RATE_HZ:
                 return f"{name} arrives at {rate:.0f} Hz, under {LEAST_RATE_HZ:.0f}: is the link at 921600 baud?"
-        if len(self._round_trips) < 5 or now_s - self._answered_s > 1:
+        if len(self._round_trips) < 5 or now_s - self._answered_s > ECHO_SILENT_S:
             return "the autopilot does not answer TIMESYNC"
         if self.round_trip_s > LONGEST_ROUND_TRIP_S:
             return f"the round trip takes {1000 * self.round_trip_s:.0f} ms, over {1000 * LONGEST_ROUND_TRIP_S:.0f}"
         if self.late_ticks > MOST_LATE_TICKS:
-            return f"the link jitters: {self.late_ticks} gaps of over 20 ms in a second"
+            return f"the link jitters: {self.late_ticks} gaps of over {1000 * LATE_TICK_S:.0f} ms in a second"
         return ""

@@ -6,10 +6,11 @@ from collections import deque
 from firmware_bridge.mavlink.autopilot_status import AutopilotStatus
 from firmware_bridge.mavlink.messages import AUTOPILOT, CONTROL_PERIOD_S, Message, Outbox, mavlink
 from firmware_bridge.mavlink.requests import Request, Requests
-from firmware_bridge.onboard.link_monitor import STATE_STREAMS, LinkTest
+from firmware_bridge.onboard.link_monitor import STATE_STREAMS, LinkMonitor
 from params.ardupilot.wanted import CHECKED_NAMES, CHECKED_SPELLINGS, Finding, judge
 from params.profile import Profile
 from params.site import Site
+from params.thresholds import HEARTBEAT_SILENT_S, SCRIPT_SILENT_S
 
 STREAM_INTERVALS_S = dict.fromkeys(STATE_STREAMS, CONTROL_PERIOD_S) | {
     "HEARTBEAT": 0.2,
@@ -72,7 +73,13 @@ class Preflight:
     """Made anew when the autopilot reboots, which loses the rates and the origin."""
 
     def __init__(
-        self, profile: Profile, site: Site, outbox: Outbox, requests: Requests, status: AutopilotStatus, link: LinkTest
+        self,
+        profile: Profile,
+        site: Site,
+        outbox: Outbox,
+        requests: Requests,
+        status: AutopilotStatus,
+        link: LinkMonitor,
     ) -> None:
         self._outbox, self._requests, self._status, self._link = outbox, requests, status, link
         self._sets_origin = site.pose.source != "autopilot"
@@ -84,7 +91,7 @@ class Preflight:
 
     def poll(self, now_s: float) -> None:
         status = self._status
-        if now_s - status.heard_s > 3:
+        if now_s - status.heard_s > HEARTBEAT_SILENT_S:
             return
         if self._link.is_slow and now_s - self._streams_asked_s > ASK_AGAIN_S:
             self._ask_for_streams(now_s)
@@ -119,7 +126,7 @@ class Preflight:
     def problems(self, now_s: float, pose_problem: str) -> list[str]:
         """Every reason not to fly, causes before their effects."""
         status, findings = self._status, self.parameters.findings
-        if now_s - status.heard_s > 3:
+        if now_s - status.heard_s > HEARTBEAT_SILENT_S:
             return ["no heartbeat from the autopilot"]
         found = ["reading the parameters"] if findings is None else [str(finding) for finding in findings]
         found.append(pose_problem)
@@ -128,9 +135,9 @@ class Preflight:
         if not status.has_position:
             found.append("the estimator has no position")
         found.append(self._link.problem(now_s))
-        if now_s - status.script_heard_s > 1:
+        if now_s - status.script_heard_s > SCRIPT_SILENT_S:
             found.append("the script y6evac.lua is not running on the autopilot")
-        elif now_s - status.script_answered_s > 1:
+        elif now_s - status.script_answered_s > SCRIPT_SILENT_S:
             found.append("the script gets no fresh commands from the companion")
         if not status.passes_prearm:
             found.append(status.objection or "the autopilot's pre-arm checks fail")

@@ -8,13 +8,13 @@ from firmware_bridge.onboard.preflight import STREAM_IDS
 LEAST_INTERVAL_S = 0.09  # of each message on the downlink, while armed
 
 
-def _ids(*names: str) -> frozenset[int]:
+def message_ids(*names: str) -> frozenset[int]:
     return frozenset(getattr(mavlink, f"MAVLINK_MSG_ID_{name}") for name in names)
 
 
-COMMAND_MESSAGES = _ids("COMMAND_LONG", "COMMAND_INT")
+COMMAND_MESSAGES = message_ids("COMMAND_LONG", "COMMAND_INT")
 # These would fight the companion for the vehicle, its estimator or its stream rates.
-_NEVER_UP = _ids(
+_NEVER_UP = message_ids(
     "REQUEST_DATA_STREAM",
     "SET_ATTITUDE_TARGET",
     "SET_POSITION_TARGET_GLOBAL_INT",
@@ -27,7 +27,7 @@ _NEVER_UP = _ids(
     "ODOMETRY",
     "LANDING_TARGET",
 )
-_UP_WHILE_ARMED = _ids("HEARTBEAT", "SET_MODE", "TIMESYNC", "PARAM_REQUEST_READ")
+_UP_WHILE_ARMED = message_ids("HEARTBEAT", "SET_MODE", "TIMESYNC", "PARAM_REQUEST_READ")
 _COMMANDS_WHILE_ARMED = {
     mavlink.MAV_CMD_DO_SET_MODE,
     mavlink.MAV_CMD_NAV_LAND,
@@ -35,7 +35,7 @@ _COMMANDS_WHILE_ARMED = {
     mavlink.MAV_CMD_DO_FLIGHTTERMINATION,
     mavlink.MAV_CMD_REQUEST_MESSAGE,
 }
-_NEVER_THINNED = _ids("HEARTBEAT", "STATUSTEXT", "COMMAND_ACK", "PARAM_VALUE", "TIMESYNC", "NAMED_VALUE_FLOAT")
+_NEVER_THINNED = message_ids("HEARTBEAT", "STATUSTEXT", "COMMAND_ACK", "PARAM_VALUE", "TIMESYNC", "NAMED_VALUE_FLOAT")
 
 
 def passes_up(message: Message, *, armed: bool) -> bool:

@@ -1,144 +1,171 @@
-"""Who is flying and what happens next, as one table of states and events.
+"""Runs the table of states: takes a snapshot and its events, and says in an `Authority` what may be sent."""
 
-Three rules stand above the rest: the pilot always wins; nothing acts on stale data; the last resort is to land
-in place. Events rank in the order of the table, so the gravest one that applies wins.
-"""
+import math
+from collections import deque
 
-from collections.abc import Mapping
-from enum import Enum, IntEnum, auto
-from typing import NamedTuple
+from firmware_bridge.mavlink.messages import GUIDED, LAND
+from firmware_bridge.onboard.reasons import Cause, Reason
+from firmware_bridge.onboard.records import Authority, AutopilotRequest, Setpoint, Snapshot
+from firmware_bridge.onboard.states import (
+    COMMANDING,
+    IN_CHARGE,
+    ON_GROUND,
+    TIME_LIMITS_S,
+    UNDER_WAY,
+    Event,
+    Events,
+    State,
+    Transition,
+    decide,
+)
+from firmware_bridge.onboard.take_off import TakeOff
+from params import thresholds
+from params.files import Vector
+from params.profile import Profile
+from params.site import Site
+
+AT_REST_MPS = 0.05
+AT_SPOT_M = 0.1
+
+_NEEDS_A_PERSON = (Event.MOTOR_LOST, Event.LOPSIDED, Event.POSE_LOST, Event.OFF_TRACK)
+_LASTING = (Event.POSE_LOST, Event.HAND_OVER)  # these may send the vehicle on from the state that it has just entered
+_FIRST_REQUESTS = {State.ARMING: AutopilotRequest.GUIDED, State.TAKING_OFF: AutopilotRequest.TAKE_OFF}
 
 
-class State(IntEnum):
-    """The number is the `custom_mode` of the companion's heartbeat."""
+class Supervisor:
+    def __init__(self, profile: Profile, site: Site) -> None:
+        self._profile, self._site = profile, site
+        self.state = State.CHECKING
+        self.authority = Authority()
+        self.transitions: deque[Transition] = deque(maxlen=1000)
+        self.grounded: Cause | None = None  # why it must not fly again until someone has looked
+        self._entered_s = self._gap_s = 0.0
+        self._take_off: TakeOff | None = None  # until the vehicle is back on the ground
+        self._spot_ned: Vector | None = None  # that it is flying to
+        self._descending = False
+        self._request: AutopilotRequest | None = None
+        self._setpoint: Setpoint | None = None
 
-    CHECKING = 0
-    READY = 1
-    ARMING = 2
-    TAKING_OFF = 3
-    FLYING = 4
-    HOLDING = 5
-    BRAKING = 6
-    CLEARING = 7
-    DESCENDING = 8
-    MOTOR_OUT = 9
-    LANDING = 10
-    LANDED = 11
-    PILOT = 12
+    def step(self, now: Snapshot, events: Events) -> list[Transition]:
+        """Renews `authority`, and returns the transitions that it made."""
+        self._setpoint, made = None, []
+        if self.state in IN_CHARGE:
+            self._check_progress(now, events)
+        if reason := self._proceed(now):
+            events[Event.STEP_DONE] = Cause(reason)
+        while transition := decide(now.time_s, self.state, events):
+            events = {event: cause for event, cause in events.items() if event in _LASTING}
+            self._enter(now, transition)
+            made.append(transition)
+        self.authority = self._authorise(now)
+        return made
+
+    def _check_progress(self, now: Snapshot, events: Events) -> None:
+        state = self.state
+        if Event.POSE_GAP in events or Event.GUIDE_GAP in events:
+            self._gap_s = now.time_s
+        if now.time_s - self._entered_s > TIME_LIMITS_S.get(state, math.inf):
+            events[Event.TIMED_OUT] = Cause(Reason.TOO_SLOW, state.label)
+        if state is State.TAKING_OFF and self._take_off:
+            events |= self._take_off.check(now)
+        if now.request_failed:
+            objection = now.autopilot.objection
+            events[Event.TIMED_OUT] = (
+                Cause(Reason.QUOTED, objection) if objection else Cause(Reason.REFUSED, state.label)
+            )
+        if self._site.output == "velocity":
+            events[Event.HAND_OVER] = Cause(Reason.LEVEL_VELOCITY)
+
+    def _proceed(self, now: Snapshot) -> Reason | None:
+        """Does the state's next step. Returns why the state is finished, once it is."""
+        match self.state:
+            case State.FLYING:
+                pass
+            case State.ARMING if now.autopilot.mode == GUIDED:
+                if now.autopilot.armed:
+                    return Reason.ARMED
+                self._request = AutopilotRequest.ARM
+            case State.TAKING_OFF if self._take_off:
+                self._setpoint = self._take_off.step(now)
+                return Reason.AT_HEIGHT if self._take_off.is_done else None
+            case State.BRAKING if now.time_s - self._gap_s > thresholds.RECOVERY_S:
+                return Reason.RECOVERED
+            case State.CLEARING:
+                return self._clear_the_way(now)
+            case State.MOTOR_OUT if not self._descending:
+                overdue = now.time_s - self._entered_s > thresholds.CLEARING_LIMIT_S
+                if overdue or now.pose_problem or self._clear_the_way(now):
+                    self._descend()
+            case State.LANDING if now.autopilot.mode == LAND:
+                self._request = None
+            case State.LANDING if now.autopilot.armed and now.autopilot.mode == GUIDED:
+                self._request = AutopilotRequest.LAND
+            case State.LANDED if now.time_s - self._entered_s > thresholds.LANDED_S:
+                return Reason.AT_REST
+        return None
+
+    def _clear_the_way(self, now: Snapshot) -> Reason | None:
+        """Stops, and flies to the guide's landing spot if it has named one."""
+        if not now.reference_speed_mps < AT_REST_MPS:
+            return None
+        if self._spot_ned is None:
+            spot = now.landing_spot_ned
+            if spot is None or not math.dist(spot, now.reference_ned) < thresholds.LANDING_SPOT_RANGE_M:
+                return Reason.AT_REST
+            self._spot_ned = spot
+            self._setpoint = Setpoint(position_ned=spot, speed_mps=thresholds.LANDING_SPOT_SPEED_MPS)
+        return Reason.CLEARED if math.dist(self._spot_ned, now.reference_ned) < AT_SPOT_M else None
+
+    def _descend(self) -> None:
+        self._descending = True
+        self._fly((0.0, 0.0, self._profile.limits.descent_mps))
+
+    def _fly(self, velocity_ned: Vector, *, take_over: bool = False) -> None:
+        """A setpoint of the same step is replaced, but not what it asked for first."""
+        before = self._setpoint or Setpoint()
+        self._setpoint = Setpoint(velocity_ned, take_over=take_over or before.take_over, turn=before.turn)
 
     @property
-    def label(self) -> str:
-        return self.name.lower().replace("_", " ")
+    def _is_commanding(self) -> bool:
+        if self.state is State.TAKING_OFF and self._take_off:
+            return self._take_off.is_ours
+        return self.state in COMMANDING
 
+    def _enter(self, now: Snapshot, transition: Transition) -> None:
+        state = transition.state
+        # On five motors it still leaves a door or stair, unless the fault is one that the mixer cannot allow for.
+        is_in_the_way = now.landing_spot_ned is not None and self.state in (*UNDER_WAY, State.CLEARING)
+        may_clear_on_five = is_in_the_way and transition.event is Event.MOTOR_LOST and not self._profile.thrust_warning
+        self._fly((0.0, 0.0, 0.0), take_over=state in COMMANDING and not self._is_commanding)
+        self.state, self._entered_s = state, now.time_s
+        self._request, self._spot_ned, self._descending = _FIRST_REQUESTS.get(state), None, False
+        self.transitions.append(transition)
+        if transition.event in _NEEDS_A_PERSON:
+            self.grounded = self.grounded or transition.cause
+        if state is State.DESCENDING or (state is State.MOTOR_OUT and not may_clear_on_five):
+            self._descend()
+        elif state is State.TAKING_OFF:
+            self._take_off = TakeOff(now, self._site.leading.height_m)
+        elif state is State.LANDING:
+            self._proceed(now)
+        elif state in ON_GROUND:
+            self._take_off = None
 
-class Event(Enum):
-    REBOOTED = auto()
-    DISARMED = auto()
-    PILOT_TOOK_OVER = auto()
-    AUTOPILOT_LANDS = auto()
-    FOUND_ARMED = auto()
-    STATE_STALE = auto()
-    TOUCHED_DOWN = auto()
-    MOTOR_LOST = auto()
-    LOPSIDED = auto()
-    POSE_LOST = auto()
-    OFF_TRACK = auto()
-    TIMED_OUT = auto()
-    HAND_OVER = auto()
-    SCRIPT_SILENT = auto()
-    BATTERY_LOW = auto()
-    LAND_ASKED = auto()
-    GUIDE_LOST = auto()
-    POSE_GAP = auto()
-    HOLD_ASKED = auto()
-    GUIDE_GAP = auto()
-    UNFIT = auto()
-    FIT = auto()
-    START_ASKED = auto()
-    RESUME_ASKED = auto()
-    STEP_DONE = auto()
-
-
-class Row(NamedTuple):
-    event: Event
-    states: tuple[State, ...]
-    then: State
-    when: str
-
-
-ON_GROUND = (State.CHECKING, State.READY, State.LANDED)
-STARTING = (State.ARMING, State.TAKING_OFF)
-UNDER_WAY = (State.FLYING, State.HOLDING, State.BRAKING)
-COMING_DOWN = (State.CLEARING, State.DESCENDING)
-COMMANDING = (*UNDER_WAY, *COMING_DOWN, State.MOTOR_OUT)  # the companion's reference is being flown
-IN_CHARGE = (*STARTING, *COMMANDING)
-_ON_SIX_MOTORS = (State.TAKING_OFF, *UNDER_WAY, *COMING_DOWN)
-_ARMED = (State.TAKING_OFF, *COMMANDING, State.LANDING, State.PILOT)
-
-TABLE = (
-    Row(Event.REBOOTED, (State.READY, State.ARMING, *_ARMED), State.CHECKING, "The autopilot's clock went back"),
-    Row(Event.DISARMED, _ARMED, State.LANDED, "The autopilot is disarmed"),
-    Row(
-        Event.PILOT_TOOK_OVER,
-        (*ON_GROUND, *IN_CHARGE, State.LANDING),
-        State.PILOT,
-        "A mode that y6evac did not ask for",
-    ),
-    Row(
-        Event.AUTOPILOT_LANDS, (*ON_GROUND, *IN_CHARGE), State.LANDING, "A failsafe, the script or a person chose LAND"
-    ),
-    Row(Event.FOUND_ARMED, ON_GROUND, State.LANDING, "Armed in GUIDED, but not by this process"),
-    Row(Event.STATE_STALE, IN_CHARGE, State.LANDING, "No fresh state for 0.2 s"),
-    Row(Event.TOUCHED_DOWN, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "On the floor, thrust run down"),
-    Row(Event.MOTOR_LOST, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is dead or weak"),
-    Row(Event.LOPSIDED, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is fading, or the load has shifted"),
-    Row(Event.POSE_LOST, (State.ARMING, *_ON_SIX_MOTORS), State.LANDING, "No good pose for 1 s, or poses defy the IMU"),
-    Row(Event.OFF_TRACK, _ON_SIX_MOTORS, State.LANDING, "0.6 m from the reference"),
-    Row(
-        Event.TIMED_OUT, (*STARTING, State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Refused, too slow or too high"
-    ),
-    Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over 23 s"),
-    Row(Event.HAND_OVER, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "At level `velocity`, ArduPilot lands"),
-    Row(Event.SCRIPT_SILENT, STARTING, State.LANDING, "No report from the script for 1 s"),
-    Row(Event.SCRIPT_SILENT, UNDER_WAY, State.CLEARING, "The same"),
-    Row(Event.BATTERY_LOW, STARTING, State.LANDING, "Charge at the reserve, or voltage low for 1 s"),
-    Row(Event.BATTERY_LOW, UNDER_WAY, State.CLEARING, "The same"),
-    Row(Event.LAND_ASKED, STARTING, State.LANDING, "By the station, the guide or Ctrl-C"),
-    Row(Event.LAND_ASKED, UNDER_WAY, State.CLEARING, "The same"),
-    Row(Event.GUIDE_LOST, UNDER_WAY, State.CLEARING, "No good setpoint for 2 s"),
-    Row(Event.POSE_GAP, STARTING, State.LANDING, "No good pose for 0.2 s"),
-    Row(Event.POSE_GAP, (State.FLYING,), State.BRAKING, "The same"),
-    Row(Event.POSE_GAP, (State.CLEARING,), State.DESCENDING, "The same"),
-    Row(Event.HOLD_ASKED, (State.FLYING, State.BRAKING), State.HOLDING, "By the station"),
-    Row(Event.GUIDE_GAP, (State.FLYING,), State.BRAKING, "No good setpoint for `setpoint_timeout_s`"),
-    Row(Event.UNFIT, (State.READY,), State.CHECKING, "A check before flight fails"),
-    Row(Event.FIT, (State.CHECKING,), State.READY, "Every check passes"),
-    Row(Event.START_ASKED, (State.READY,), State.ARMING, "By the station, while the guide has a route"),
-    Row(Event.RESUME_ASKED, (State.HOLDING,), State.BRAKING, "By the station"),
-    Row(Event.STEP_DONE, (State.ARMING,), State.TAKING_OFF, "Armed in GUIDED"),
-    Row(Event.STEP_DONE, (State.TAKING_OFF,), State.FLYING, "At flight height"),
-    Row(Event.STEP_DONE, (State.BRAKING,), State.FLYING, "Poses and setpoints good for 0.5 s"),
-    Row(Event.STEP_DONE, (State.CLEARING,), State.DESCENDING, "At rest, clear of doors and stairs"),
-    Row(Event.STEP_DONE, (State.LANDED,), State.CHECKING, "After 3 s"),
-)
-
-_ROWS_OF = {state: [row for row in TABLE if state in row.states] for state in State}
-
-
-class Transition(NamedTuple):
-    time_s: float
-    state: State
-    event: Event
-    reason: str
-
-
-def answers(state: State, event: Event) -> bool:
-    return any(row.event is event for row in _ROWS_OF[state])
-
-
-def decide(time_s: float, state: State, events: Mapping[Event, str]) -> Transition | None:
-    """The transition that the gravest of `events` causes, if any does. Each event comes with its reason."""
-    for row in _ROWS_OF[state] if events else ():
-        if row.event in events:
-            return Transition(time_s, row.then, row.event, events[row.event])
-    return None
+    def _authorise(self, now: Snapshot) -> Authority:
+        state, autopilot = self.state, now.autopilot
+        handing_over = (
+            state is State.LANDING
+            and autopilot.mode == GUIDED
+            and now.time_s - self._entered_s < thresholds.HAND_OVER_LIMIT_S
+        )
+        script_answers = now.time_s - autopilot.script_answered_s <= thresholds.SCRIPT_SILENT_S
+        return Authority(
+            keep_alive=state in IN_CHARGE or state in ON_GROUND or handing_over,
+            commanding=self._is_commanding or (handing_over and self.authority.commanding),
+            following=state is State.FLYING,
+            may_take_motors=script_answers and self._site.output != "velocity",
+            airborne=self._take_off is not None and self._take_off.has_lifted,
+            descending=self._descending,
+            request=self._request,
+            setpoint=self._setpoint,
+        )

@@ -8,13 +8,15 @@ poses would drift by up to a metre. A small sway and a turn settle both, while t
 import cmath
 import math
 
-from controller import Tracker
-from params.files import Vector
+from firmware_bridge.mavlink.messages import mavlink
+from firmware_bridge.onboard.reasons import Cause, Reason
+from firmware_bridge.onboard.records import Setpoint, Snapshot
+from firmware_bridge.onboard.states import Event, Events
+from params import thresholds
 
 PROVING_HEIGHT_M = 0.3
 LIFT_OFF_M = 0.1
 OVERSHOOT_M = 0.25
-LIFT_S = 9.0  # for ArduPilot's part: its arming delay, spool-up and climb take about half of it
 SWAY_M = 0.045
 SWAY_RATE = 4.5  # rad/s
 SWAY_S = 2.2
@@ -30,41 +32,39 @@ def _sway(time_s: float) -> list[complex]:
 
 
 class TakeOff:
-    def __init__(self, tracker: Tracker, height_m: float, now_s: float) -> None:
-        self._tracker, self._height_m, self._began_s = tracker, height_m, now_s
-        self._floor_ned: Vector = tracker.position_ned
+    def __init__(self, now: Snapshot, height_m: float) -> None:
+        self._height_m, self._began_s, self._floor_ned = height_m, now.time_s, now.position_ned
         self._proving_s: float | None = None  # when the companion took over
+        self.has_lifted = self.is_done = False
 
     @property
     def is_ours(self) -> bool:
         return self._proving_s is not None
 
-    @property
-    def drift_m(self) -> float:
-        return math.dist(self._tracker.position_ned[:2], self._floor_ned[:2])
-
-    def problem(self, now_s: float) -> str:
-        """What has gone wrong with ArduPilot's part."""
+    def check(self, now: Snapshot) -> Events:
+        events: Events = {}
+        if (drift_m := math.dist(now.position_ned[:2], self._floor_ned[:2])) > thresholds.OFF_TRACK_M:
+            events[Event.OFF_TRACK] = Cause(Reason.OFF_TRACK, drift_m)
         if self.is_ours:
-            return ""
-        if self._floor_ned[2] - self._tracker.position_ned[2] > PROVING_HEIGHT_M + OVERSHOOT_M:
-            return "the autopilot climbs too high"
-        return "the vehicle does not lift off" if now_s - self._began_s > LIFT_S else ""
+            return events
+        if self._floor_ned[2] - now.position_ned[2] > PROVING_HEIGHT_M + OVERSHOOT_M:
+            events[Event.TIMED_OUT] = Cause(Reason.TOO_HIGH)
+        elif now.time_s - self._began_s > thresholds.LIFT_OFF_LIMIT_S:
+            events[Event.TIMED_OUT] = Cause(Reason.NO_LIFT_OFF)
+        return events
 
-    def step(self, now_s: float, *, in_air: bool) -> bool:
-        """`in_air` says that ArduPilot has finished its part. Returns whether the vehicle is at flight height."""
-        tracker, (north, east, floor) = self._tracker, self._floor_ned
-        height_m = floor - tracker.position_ned[2]
-        tracker.airborne |= height_m > LIFT_OFF_M
+    def step(self, now: Snapshot) -> Setpoint | None:
+        """None until ArduPilot has finished its part."""
+        north, east, floor = self._floor_ned
+        height_m, begins = floor - now.position_ned[2], self._proving_s is None
+        self.has_lifted |= height_m > LIFT_OFF_M
         if self._proving_s is None:
-            if not (in_air and tracker.airborne):
-                return False
-            self._proving_s = now_s
-            tracker.take_over()
-            tracker.shaper.turn_by(TURN)
-        if (swayed_s := now_s - self._proving_s) < SWAY_S:
-            place, velocity, acceleration = ((each.real, each.imag, 0.0) for each in _sway(swayed_s))
-            tracker.shaper.set(velocity, (north + place[0], east + place[1], floor - PROVING_HEIGHT_M), acceleration)
-        else:
-            tracker.shaper.go_to((north, east, floor - self._height_m), math.inf)
-        return swayed_s >= SWAY_S and height_m > self._height_m - ARRIVED_M
+            if not (self.has_lifted and now.autopilot.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR):
+                return None
+            self._proving_s = now.time_s
+        if (swayed_s := now.time_s - self._proving_s) >= SWAY_S:
+            self.is_done = height_m > self._height_m - ARRIVED_M
+            return Setpoint(position_ned=(north, east, floor - self._height_m))
+        place, velocity, acceleration = ((each.real, each.imag, 0.0) for each in _sway(swayed_s))
+        position = north + place[0], east + place[1], floor - PROVING_HEIGHT_M
+        return Setpoint(velocity, position, acceleration, take_over=begins, turn=TURN if begins else 0.0)

@@ -45,7 +45,7 @@ class Flown:
     place: str  # of a crash: "doorway" or "open"
     end_m: Vector
     min_clearance_m: float
-    off_route_m: float  # the farthest from the planned route, down to the floor; a refuge counts too
+    off_route_m: float  # the farthest from the planned route, down to the floor; a landing spot counts too
     tracking_max_m: float
     touchdown_speed_mps: float
 

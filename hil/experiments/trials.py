@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_bridge.onboard.supervisor import COMMANDING
+from firmware_bridge.onboard.states import COMMANDING
 from hil.flight import Flight, Setup
 from hil.scenarios.faults import Fault
 from params.errors import Refused

@@ -49,10 +49,10 @@ def test_smooth_setpoints_pass_through_without_lag():
     assert np.abs(errors[40:]).max() < 0.001
 
 
-def test_go_to_flies_straight_and_does_not_overshoot():
+def test_a_position_alone_is_flown_to_straight_with_no_overshoot():
     shaper = Shaper(LIMITS)
     shaper.restart((0, 0, 0))
-    shaper.go_to((2, 1, 0), 0.4)
+    shaper.set((0, 0, 0), (2, 1, 0), speed_mps=0.4)
     track = run(shaper, 10)
     np.testing.assert_allclose(track[:, 0], 2 * track[:, 1], atol=1e-9)
     assert track[:, 0].max() < 2.002 and track[-1, 0] == pytest.approx(2, abs=1e-3)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from firmware_bridge.ground.health import battery_text
 from firmware_bridge.ground.map_sync import Mark, building_number
 from firmware_bridge.ground.telemetry import Entry
-from firmware_bridge.onboard.supervisor import COMMANDING
+from firmware_bridge.onboard.states import COMMANDING
 from planner.maps.raster import Floats
 from y6evac.reports import floorplan
 from y6evac.reports.marks import MARKS, draw_mark

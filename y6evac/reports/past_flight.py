@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.ground.telemetry import NUMBERS, Ending, Recording, read_recording
 from firmware_bridge.logs.flight_log import read_log
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from params.guidance import GuideStatus
 from planner.maps._clearance import Clearance
 from planner.maps.raster import Floats

@@ -7,7 +7,7 @@ from nicegui import ui
 
 from firmware_bridge.ground.health import STALE_SLOW_S, gauges, headline
 from firmware_bridge.ground.telemetry import Telemetry
-from firmware_bridge.onboard.supervisor import Event, State, answers
+from firmware_bridge.onboard.states import Event, State, answers
 from y6evac.station import panels
 from y6evac.station.drawing import Drawing
 from y6evac.station.live import LiveLink

@@ -5,7 +5,7 @@ from html import escape
 
 from firmware_bridge.ground.health import STALE_S, Gauge
 from firmware_bridge.ground.telemetry import Telemetry
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from y6evac.station.live import Answer, SentCommand
 
 SHOWN_ENTRIES = 100

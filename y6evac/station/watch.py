@@ -13,7 +13,7 @@ from pathlib import Path
 
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.mavlink.links import Link, open_ground
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from params.errors import Refused, needs_extra
 from params.files import to_yaml, write_text
 from params.profile import Profile

@@ -1,10 +1,10 @@
 from controller._algebra cimport Vec
-from controller.estimation._kalman cimport Estimator, Fix
+from controller.estimation._kalman cimport KalmanFilter, Fix
 from controller._records cimport State
 
 
 cdef class Navigation:
-    cdef readonly Estimator estimator
+    cdef readonly KalmanFilter estimator
     cdef State state  # the estimator's, with filtered rates
     cdef Vec acceleration  # world, filtered
     cdef Vec gyro[2]  # after each stage of the filter, and still biased

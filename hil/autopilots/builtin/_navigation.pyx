@@ -11,7 +11,7 @@ cdef double FILTER_STEP_S = 0.012  # EKF3's noise parameters are per step of thi
 cdef class Navigation:
     def __init__(self, parameters):
         noises = ("EK3_ACC_P_NSE", "EK3_GYRO_P_NSE", "EK3_ABIAS_P_NSE", "EK3_GBIAS_P_NSE")
-        self.estimator = Estimator(*[parameters[name] * sqrt(FILTER_STEP_S) for name in noises])
+        self.estimator = KalmanFilter(*[parameters[name] * sqrt(FILTER_STEP_S) for name in noises])
         self.state = self.estimator.state
         # Two equal poles with the delay of ArduPilot's two-pole Butterworth filters
         self.gyro_filter = 2 * M_PI * M_SQRT2 * parameters["INS_GYRO_FILTER"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from firmware_bridge.ground.health import gauges, headline
 from firmware_bridge.ground.telemetry import LIVE_SAMPLES, Telemetry
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Outbox, mavlink
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from params.guidance import GuideStatus
 from params.profile import Profile
 from params.site import Site

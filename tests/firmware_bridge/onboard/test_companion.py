@@ -6,7 +6,7 @@ import pytest
 
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, GUIDED, Outbox, Parser, decode, mavlink, milliseconds
 from firmware_bridge.onboard.companion import Companion
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Flight, Setup
 from hil.scenarios.faults import FAULTS, Fault
 from hil.world import World
@@ -51,7 +51,7 @@ class Tapped(Flight):
 
     @property
     def states(self):
-        return [transition.state for transition in self.companion.mission.transitions]
+        return [transition.state for transition in self.companion.transitions]
 
     def is_up_for(self, seconds):
         return self.took_off_s is not None and self.time_s > self.took_off_s + seconds
@@ -124,7 +124,7 @@ def test_a_guide_that_returns_nan_gets_nothing_onto_the_link():
 def test_after_a_takeover_only_poses_and_heartbeats_go_out_even_if_the_mode_comes_back():
     flight = Tapped(faults=(Fault("pilot", 1),))
     flight.run(lambda _: (flight.is_up_for(2) and flight.autopilot.firmware.set_mode(GUIDED)) or flight.is_up_for(8))
-    takeover = flight.companion.mission.transitions[-1]
+    takeover = flight.companion.transitions[-1]
     assert takeover.state is State.PILOT and takeover.time_s < flight.took_off_s + 1.02
     kinds = [message.get_type() for message in flight.messages(flight.sent_up, takeover.time_s - 1e-6)]
     assert not STEERING & set(kinds)
@@ -156,7 +156,7 @@ def test_bad_poses_never_reach_the_estimator(kind, monkeypatch):
     )
     flight = Tapped(faults=(Fault(kind, 2),))
     assert flight.run().outcome == "landed"
-    fault_s, landed_s = flight.took_off_s + 2, flight.companion.mission.transitions[-1].time_s
+    fault_s, landed_s = flight.took_off_s + 2, flight.companion.transitions[-1].time_s
     poses = [each for each in flight.messages(flight.sent_up) if each.get_type() == "VISION_POSITION_ESTIMATE"]
     assert sum(fault_s < pose.usec / 1e6 < landed_s - 0.1 for pose in poses) <= (kind == "pose-freeze")
 
@@ -324,7 +324,7 @@ def test_each_transition_reaches_the_ground_with_its_reason():
     flight = Tapped(faults=(Fault("battery", 1),))
     flight.run()
     texts = [each.text for each in flight.messages(flight.sent_down) if each.get_type() == "STATUSTEXT"]
-    assert all(f"{each.state.label}: {each.reason}" in texts for each in flight.companion.mission.transitions)
+    assert all(f"{each.state.label}: {each.reason}" in texts for each in flight.companion.transitions)
 
 
 @pytest.mark.parametrize("autopilot", ["builtin", pytest.param("ardupilot", marks=pytest.mark.ardupilot)])

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Flight, Setup
 from hil.scenarios.faults import Fault
 from hil.world import World
@@ -140,7 +140,7 @@ def test_it_never_climbs_on_a_motor_that_was_dead_from_the_start(motor, autopilo
     flight.plant.weaken(motor, 0)
     result = flight.run()
     assert State.FLYING not in states(result) and max(row.position_m[2] for row in result.truth) < 0.5
-    assert result.outcome == "landed" and result.sim_time_s < flight.companion.mission.transitions[2].time_s + 20
+    assert result.outcome == "landed" and result.sim_time_s < flight.companion.transitions[2].time_s + 20
 
 
 @BOTH

@@ -11,7 +11,7 @@ import yaml
 
 from firmware_bridge.logs.flight_log import read_log
 from firmware_bridge.mavlink.messages import COMPANION, decode, mavlink
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 
 ROOT = Path(__file__).parents[3]
 ROOM = ROOT / "examples" / "mocap_room"

@@ -9,7 +9,7 @@ import pytest
 from pymavlink import mavutil
 
 from firmware_bridge.logs.flight_log import read_log
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 
 pytestmark = pytest.mark.realtime
 

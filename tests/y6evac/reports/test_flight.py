@@ -11,7 +11,7 @@ from firmware_bridge.ground.operator import Operator
 from firmware_bridge.ground.telemetry import Telemetry
 from firmware_bridge.logs.flight_log import FlightLog, read_log
 from firmware_bridge.mavlink.messages import AUTOPILOT, Outbox, mavlink
-from firmware_bridge.onboard.supervisor import State
+from firmware_bridge.onboard.states import State
 from hil.flight import Flight, Setup
 from hil.scenarios.building_fire import BuildingFire
 from hil.scenarios.evacuation import Evacuation

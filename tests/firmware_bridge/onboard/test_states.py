@@ -1,14 +1,15 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmware_bridge.onboard.supervisor import COMMANDING, IN_CHARGE, ON_GROUND, TABLE, Event, State, decide
+from firmware_bridge.onboard.reasons import Cause, Reason
+from firmware_bridge.onboard.states import COMMANDING, IN_CHARGE, ON_GROUND, TABLE, Event, State, decide
 
 ENDING = (State.CLEARING, State.DESCENDING, State.MOTOR_OUT, State.LANDING, State.PILOT)
 DISARMING = {Event.DISARMED, Event.REBOOTED}
 
 
 def after(state, events):
-    transition = decide(0, state, dict.fromkeys(events, "why"))
+    transition = decide(0, state, dict.fromkeys(events, Cause(Reason.QUOTED, "why")))
     return transition.state if transition else state
 
 

@@ -1,0 +1,23 @@
+"""All that the vehicle knows of itself: each sample goes through the navigator, the observer and the fault detector."""
+
+
+cdef class Estimator:
+    def __init__(self, profile, pose, double period_s):
+        self.navigator = Navigator(profile.imu, pose, period_s)
+        self.observer = DisturbanceObserver(profile)
+        self.detector = FaultDetector(profile, self.observer)
+
+    cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
+        self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
+        self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
+        if not airborne:
+            self.detector.reset()
+            self.observer.model.revive()
+        elif self.detector.update(&self.navigator.state, descending, dt):
+            self.observer.leave_out(self.detector.lost_motor - 1, self.detector.usual)
+
+    def step(self, state_ned, gyro, specific_force, outputs, double dt, *, airborne=True, descending=False):
+        """`update` from Python, for a state of 13 numbers and the six outputs from 0 to 1."""
+        cdef double numbers[25]
+        numbers = [*state_ned, *gyro, *specific_force, *outputs]
+        self.update(<Sample*>numbers, airborne, descending, dt)

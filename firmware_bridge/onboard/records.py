@@ -1,0 +1,60 @@
+"""What goes into the supervisor, and what comes out of it."""
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
+
+from firmware_bridge.mavlink.autopilot_status import AutopilotStatus
+from firmware_bridge.onboard.reasons import Cause
+from params.files import Vector
+
+STILL = (0.0, 0.0, 0.0)
+
+
+class Snapshot(NamedTuple):
+    """All that the monitors and the supervisor may know, at one instant."""
+
+    time_s: float
+    autopilot: AutopilotStatus
+    state_age_s: float
+    setpoint_age_s: float
+    pose_age_s: float
+    pose_problem: Cause | None  # why the poses are not fit to fly on
+    position_ned: Vector
+    reference_ned: Vector
+    reference_speed_mps: float
+    track_error_m: float
+    lost_motor: int  # 1 to 6, or 0
+    lopsided: bool
+    touched_down: bool
+    landing_spot_ned: Vector | None  # the guide's, near a door or stair
+    request_failed: bool  # the last `AutopilotRequest`
+
+
+class Setpoint(NamedTuple):
+    velocity_ned: Vector = STILL
+    position_ned: Vector | None = None
+    acceleration_ned: Vector = STILL
+    speed_mps: float = math.inf  # a cap below the profile's
+    take_over: bool = False  # the reference first starts again from where the vehicle is
+    turn: float = 0.0  # rad, on the spot
+
+
+class AutopilotRequest(Enum):
+    GUIDED = auto()
+    ARM = auto()
+    TAKE_OFF = auto()
+    LAND = auto()
+
+
+class Authority(NamedTuple):
+    """What the companion may send, until the next one."""
+
+    keep_alive: bool = False  # to the script, which lands when they stop
+    commanding: bool = False  # the pipeline's commands
+    following: bool = False  # the guide's setpoints feed the pipeline
+    may_take_motors: bool = False
+    airborne: bool = False  # the fault detector runs
+    descending: bool = False  # it looks for the floor, and the flight box has no bottom
+    request: AutopilotRequest | None = None
+    setpoint: Setpoint | None = None  # the supervisor's own, when it has a new one

@@ -1,0 +1,47 @@
+"""The safety thresholds that no site or profile changes. The manual's tables take their numbers from here."""
+
+# The autopilot link
+LEAST_RATE_HZ = 180.0  # of each state stream
+LONGEST_ROUND_TRIP_S = 0.05
+LATE_TICK_S = 0.02  # the script drops the motors soon after a gap of this length
+MOST_LATE_TICKS = 3  # in a second
+COMMAND_STALE_S = 0.05  # no command is made from an older state
+DEAF_S = 0.06  # after this silence a pilot's takeover could go unseen, so the companion asks for nothing
+STATE_STALE_S = 0.2
+SCRIPT_SILENT_S = 1.0
+ECHO_SILENT_S = 1.0
+HEARTBEAT_SILENT_S = 3.0
+NEW_CLOCK_S = 1.0  # a sender whose clock steps by more has started again
+
+# Poses
+POSE_LATE_S = 0.1  # beyond the delay that the site file states
+POSE_GAP_S = 0.2
+POSE_LOST_S = 1.0
+POSE_JUMP_M = 0.1  # beyond the noise, as are the next three
+POSE_MEAN_INNOVATION_M = 0.01
+POSE_TURN_DEG = 20.0
+POSE_TILT_DEG = 20.0
+ESTIMATE_DRIFT_MPS = 0.2  # how fast the estimate may stray while it gets no pose
+
+# The guide
+GUIDE_LOST_S = 2.0
+ABSURD_SPEED_MPS = 10.0
+ABSURD_ACCELERATION_MPS2 = 20.0
+ABSURD_DISTANCE_M = 3.0
+LANDING_SPOT_RANGE_M = 15.0
+LANDING_SPOT_SPEED_MPS = 0.4
+
+# The vehicle
+OFF_TRACK_M = 0.6
+LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
+RUNDOWN_S = 0.3  # from touchdown until ArduPilot is asked to land
+
+# How long a state may last
+RECOVERY_S = 0.5  # of good poses and setpoints, before it flies on
+ARMING_LIMIT_S = 10.0
+LIFT_OFF_LIMIT_S = 9.0  # ArduPilot's arming delay, spool-up and climb take about half of it
+TAKE_OFF_LIMIT_S = 30.0
+CLEARING_LIMIT_S = 23.0
+DESCENT_LIMIT_S = 60.0
+HAND_OVER_LIMIT_S = 1.0  # then the companion falls silent, so that the script lands
+LANDED_S = 3.0
