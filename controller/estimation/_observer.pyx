@@ -57,4 +57,5 @@ cdef class DisturbanceObserver:
     @property
     def estimate(self):
         """The force and its rate, in the world, and the torque, in the body."""
-        return tuple_of(self.disturbance.force), tuple_of(self.disturbance.force_rate), tuple_of(self.disturbance.torque)
+        cdef Disturbance now = self.disturbance
+        return tuple_of(now.force), tuple_of(now.force_rate), tuple_of(now.torque)

@@ -24,6 +24,8 @@ MODE_NAMES = {number: entry.name.removeprefix("COPTER_MODE_") for number, entry 
 TEXT_BYTES = 50
 
 _CODEC = mavlink.MAVLink(None)
+# The most frequent messages, which pymavlink takes several times as long to pack
+_HEARTBEAT, _NAMED_VALUE = struct.Struct("<I5B"), struct.Struct("<If10s")
 
 
 def decode(frame: bytes) -> Message:
@@ -45,10 +47,12 @@ class Outbox(Writer):
         self.send_payload(message.get_msgId(), payload_of(message.pack(_CODEC)))
 
     def heartbeat(self, kind: int, custom_mode: int, status: int = mavlink.MAV_STATE_ACTIVE) -> None:
-        self.send(mavlink.MAVLink_heartbeat_message(kind, mavlink.MAV_AUTOPILOT_INVALID, 0, custom_mode, status, 3))
+        payload = _HEARTBEAT.pack(custom_mode, kind, mavlink.MAV_AUTOPILOT_INVALID, 0, status, 3)
+        self.send_payload(mavlink.MAVLINK_MSG_ID_HEARTBEAT, payload)
 
     def number(self, now_s: float, name: str, value: float) -> None:
-        self.send(mavlink.MAVLink_named_value_float_message(milliseconds(now_s), name.encode(), value))
+        payload = _NAMED_VALUE.pack(milliseconds(now_s), value, name.encode())
+        self.send_payload(mavlink.MAVLINK_MSG_ID_NAMED_VALUE_FLOAT, payload)
 
     def text(self, text: str, severity: int = mavlink.MAV_SEVERITY_INFO) -> None:
         """Long text goes in chunks, of which the last is the first that is not full."""

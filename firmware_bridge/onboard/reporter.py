@@ -1,6 +1,7 @@
 """What the companion tells the ground: its state, each transition with its reason, and its figures."""
 
 import math
+import struct
 
 from firmware_bridge.mavlink.messages import Outbox, mavlink, milliseconds
 from firmware_bridge.onboard._loop import ControlLoop
@@ -11,6 +12,7 @@ from firmware_bridge.onboard.states import ASKED, COMMANDING, Event, State, Tran
 REMINDER_S = 5.0
 
 _ROUTINE = (*ASKED, Event.STEP_DONE, Event.FIT, Event.DISARMED, Event.TOUCHED_DOWN, Event.HAND_OVER)
+_TARGET = struct.Struct("<I3f32xHB")  # POSITION_TARGET_LOCAL_NED
 _POSITION_ONLY = 0b110111111000
 
 
@@ -54,8 +56,5 @@ class Reporter:
         else:
             down.number(now_s, "TRACK_ERR", now.track_error_m if state in COMMANDING else 0)
         if state in COMMANDING and phase % 2:
-            down.send(
-                mavlink.MAVLink_position_target_local_ned_message(
-                    milliseconds(now_s), mavlink.MAV_FRAME_LOCAL_NED, _POSITION_ONLY, *now.reference_ned, *(0.0,) * 8
-                )
-            )
+            payload = _TARGET.pack(milliseconds(now_s), *now.reference_ned, _POSITION_ONLY, mavlink.MAV_FRAME_LOCAL_NED)
+            down.send_payload(mavlink.MAVLINK_MSG_ID_POSITION_TARGET_LOCAL_NED, payload)
