@@ -16,7 +16,7 @@ CHECKED = os.environ.get("Y6EVAC_CHECKED") == "1"
 SHARED_MODULE = "params._cython"
 MAVLINK_HEADERS = Path("build/mavlink")
 # Fused multiply-adds would make one seed fly differently on another processor.
-COMPILER_FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+COMPILER_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
 QUIET_FLAGS = ["-Wno-address-of-packed-member", "-Wno-unused-function"]  # of generated code
 DIRECTIVES = {
     "language_level": 3,

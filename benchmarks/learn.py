@@ -9,7 +9,7 @@ from benchmarks import Result, best_seconds, case, worst_of
 from benchmarks._maps import buildings
 from params.errors import needs_extra
 from planner.maps.building import load_building
-from planner.mdp._learn import QLearner, World
+from planner.mdp._learn import GridWorld, QLearner
 from planner.mdp._sweep import EXIT
 from planner.mdp.learn import EXIT_PLACE, FIRST_K, LAST_K, PAPER_STEPS, world_arrays
 from planner.mdp.train import train
@@ -69,7 +69,7 @@ def by_numba(moves, places, closed, starts, offsets, slip, steps, log_k, log_k_p
 
 
 def _by_us(world, schedule):
-    QLearner(World(*world, 0)).run(*schedule)
+    QLearner(GridWorld(*world, 0)).run(*schedule)
 
 
 def run() -> Result:
