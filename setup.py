@@ -26,6 +26,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    "binding": False,
 }
 
 

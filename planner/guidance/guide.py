@@ -1,6 +1,7 @@
 """The guide: turns a Q-table into smooth setpoints, and finds another way when the building changes."""
 
 import math
+import weakref
 from collections.abc import Hashable
 
 import numpy as np
@@ -44,7 +45,8 @@ class TableGuide:
     def __init__(self, table: Table, profile: Profile, site: Site, *, velocity_only: bool = False) -> None:
         self.table, self.profile, self.site, self.velocity_only = table, profile, site, velocity_only
         self.building, self.replanner = table.building, Replanner(table)
-        self.edits = MapEdits(self.replanner, self._on_map_change)
+        guide = weakref.proxy(self)  # a cycle would keep a repaired copy of the table until the next collection
+        self.edits = MapEdits(self.replanner, lambda: guide._on_map_change())
         self.reason = ""  # why no route is left
         self._course_planner = CoursePlanner(self.replanner, profile, site)
         self._course: Course | None = None
