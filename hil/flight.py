@@ -78,6 +78,7 @@ class Flight(Rig):
         self._judge = Judge(Witness(site, exits_m), self.guide_link, attended=bool(watcher))
         self._log, self._watcher, self._scenarios = log, watcher, list(scenarios)
         self._heard_on_ground = b""
+        self.struck = schedule_faults(self, setup.faults)
 
     @property
     def share_done(self) -> float:
@@ -107,6 +108,7 @@ class Flight(Rig):
         uplink, downlink, to_ground, from_ground = self.uplink, self.downlink, self.to_ground, self.from_ground
         period_s = autopilot.period_s
         phase_s = (downlink.delay_s + 1e-9) % period_s  # the companion wakes when the autopilot's bytes arrive
+        wakes_s = self.companion_wakes_s + 1e-7
         first = round(self.time_s / period_s) + 1
         for tick in range(first, first + round(OBSERVE_S / period_s)):
             plant_s = tick * period_s
@@ -116,7 +118,7 @@ class Flight(Rig):
             if poses and self.own_position:
                 uplink.send(now_s, self.own_position.messages(poses))
                 poses = ()
-            if self.companion_runs:
+            if plant_s > wakes_s:
                 up, down = companion.step(now_s, downlink.receive(now_s), from_ground.receive(now_s), poses)
                 if up:
                     uplink.send(now_s, up)
@@ -144,14 +146,11 @@ class Flight(Rig):
     def _observe(self) -> Outcome | None:
         """Records the truth, lets faults and scenarios act, and asks the judge whether the flight is over."""
         companion, reference_m = self.companion, None
-        commanding = companion.state in COMMANDING
-        if commanding and self.companion_runs and not self.plant.on_floor:
+        if companion.state in COMMANDING and self.companion_runs and not self.plant.on_floor:
             state_instant_s = companion.loop.state_time - self.downlink.delay_s
             reference_m = to_building(companion.pipeline.reference_ned(self.time_s - state_instant_s))
         self.record_truth(reference_m)
-        if commanding and self.took_off_s is None:
-            self.took_off_s = self.time_s
-            schedule_faults(self, self.setup.faults)
+        self.follow_phases(companion.state)
         self.run_timers()
         if self.took_off_s is not None:
             for scenario in self._scenarios:

@@ -5,7 +5,9 @@ import math
 import random
 from collections.abc import Callable
 from itertools import count
+from typing import Literal
 
+from firmware_bridge.onboard.states import COMMANDING, State
 from hil.autopilots.autopilot import Autopilot
 from hil.links import Wire
 from hil.outcome import TruthRow
@@ -19,24 +21,62 @@ from params.site import Site
 
 OBSERVE_S = 0.05  # between rows of the truth; faults, scenarios and the judge act as often
 
+Phase = Literal["takeoff", "route", "landing"]
+_LANDING = (State.DESCENDING, State.MOTOR_OUT, State.LANDING)
+
 
 class Rig:
     autopilot: Autopilot  # from the start of the run
 
     def __init__(self, profile: Profile, site: Site, world: World, seed: int, space: Space, start_m: Vector) -> None:
-        self.profile, self.world = profile, world
+        self.profile, self.world, self.seed = profile, world, seed
         self.chance = random.Random(seed)
         heading = self.chance.uniform(-math.pi, math.pi)
         self.plant = Plant(profile, world, space, start_m, heading, seed)
         self.sensor = PoseSensor(self.plant, world)
         self.own_position = OwnPosition() if site.pose.source == "autopilot" else None
         self.uplink, self.downlink = Wire(world.autopilot_delay_s), Wire(world.autopilot_delay_s)
-        self.companion_runs = self.guide_runs = True
+        self.guide_runs = True
+        self.companion_wakes_s = 0.0  # it does not run before then
         self.time_s = self.flown_m = 0.0
-        self.took_off_s: float | None = None  # when the take-off ended
+        self.began_s: dict[Phase, float] = {}
         self.truth: list[TruthRow] = []
         self._timers: list[tuple[float, int, Callable[[], object]]] = []
         self._timer_numbers = count()
+        self._waiting: dict[Phase, list[tuple[float, Callable[[], object]]]] = {}
+        self._health, self._wind_n = dict.fromkeys(range(1, 7), 1.0), (0.0, 0.0, 0.0)
+
+    @property
+    def took_off_s(self) -> float | None:
+        """When the take-off ended."""
+        return self.began_s.get("route")
+
+    @property
+    def companion_runs(self) -> bool:
+        return self.time_s >= self.companion_wakes_s - 1e-7
+
+    def weaken(self, motor: int, health: float) -> None:
+        """A second fault mends no motor."""
+        self._health[motor] = min(self._health[motor], health)
+        self.plant.weaken(motor, self._health[motor])
+
+    def add_wind(self, x_n: float, y_n: float) -> None:
+        self._wind_n = self._wind_n[0] + x_n, self._wind_n[1] + y_n, 0.0
+        self.plant.blow(self._wind_n)
+
+    def during(self, phase: Phase, after_s: float, action: Callable[[], object]) -> None:
+        """For a phase that has not begun."""
+        self._waiting.setdefault(phase, []).append((after_s, action))
+
+    def follow_phases(self, state: State) -> None:
+        """The take-off begins when the propellers turn, the route at its end, and the landing with the descent."""
+        phases: dict[Phase, bool] = {"takeoff": self.plant.powered, "route": state in COMMANDING}
+        phases["landing"] = state in _LANDING and self.plant.has_flown
+        for phase, is_on in phases.items():
+            if is_on and phase not in self.began_s:
+                self.began_s[phase] = self.time_s
+                for after_s, action in self._waiting.pop(phase, ()):
+                    self.later(after_s, action)
 
     def later(self, after_s: float, action: Callable[[], object]) -> None:
         heapq.heappush(self._timers, (self.time_s + after_s - 1e-7, next(self._timer_numbers), action))

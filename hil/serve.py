@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from firmware_bridge.frames import attitude_to_ned, to_ned
 from firmware_bridge.mavlink.links import Link, wait
 from firmware_bridge.mavlink.messages import COMPANION, Outbox, Parser, decode, mavlink
-from firmware_bridge.onboard.states import COMMANDING, State
+from firmware_bridge.onboard.states import State
 from firmware_bridge.pose_sources.odometry import SENSOR_ID
 from hil.autopilots.autopilot import Autopilot
 from hil.autopilots.sitl import Sitl, find_arducopter
@@ -46,6 +46,7 @@ class ServedFlight(Rig):
         self._up_parser, self._down_parser = Parser(), Parser()
         self._piloted = self._stopped = False
         self.lag_s = 0.0  # the most that it fell behind the clock in the air
+        self.struck = schedule_faults(self, setup.faults)
 
     def stop(self) -> None:
         self._stopped = True
@@ -103,9 +104,7 @@ class ServedFlight(Rig):
 
     def _observe(self) -> Outcome | None:
         self.record_truth()
-        if self.took_off_s is None and self.companion_state in COMMANDING:
-            self.took_off_s = self.time_s
-            schedule_faults(self, self.setup.faults)
+        self.follow_phases(self.companion_state)
         self.run_timers()
         self._witness.observe(self)
         return self._outcome()

@@ -14,8 +14,9 @@ from scipy.spatial import KDTree
 
 from hil.experiments.identity import Plan, heading_of, plan_to_resume
 from hil.outcome import Result
+from hil.rig import Phase
 from hil.scenarios.evacuation import Evacuation
-from hil.scenarios.faults import Fault
+from hil.scenarios.faults import FAULTS, Fault, Sizes, parse_kind
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.files import Vector, write_text
@@ -30,6 +31,9 @@ DOORWAY_M = 1.3  # a passage narrower than this counts as one
 NEAR_M = 1.0
 MOTOR_FAULTS = ("motor", "weak")
 MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
+TAKE_OFF_S, LANDING_S = 6.0, 4.0  # about as long as they last
+SHARE_IN_EACH = 0.1  # of the faults, that strike in the take-off, and in the landing
+SECOND_FAULT_AFTER = Sizes("s", 0.05, 5, 5)  # most flights are over by then
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Flown:
     seed: int
     output: str
     kind: str
-    fault: str
+    fault: str  # as for `sim`; a space parts a pair
     world: dict[str, float]  # where it differs from the site's
     outcome: str
     reason: str
@@ -48,6 +52,7 @@ class Flown:
     off_route_m: float  # the farthest from the planned route, down to the floor; a landing spot counts too
     tracking_max_m: float
     touchdown_speed_mps: float
+    size: float | None = None  # of the first fault
 
     @property
     def false_alarm(self) -> bool:
@@ -74,6 +79,28 @@ def _varied(world: World, kind: str, chance: random.Random) -> dict[str, float]:
     }
 
 
+def _size(plan: Plan, word: str, chance: random.Random) -> tuple[str, float | None]:
+    kind, size = parse_kind(word)
+    sizes, is_set = FAULTS[kind].sizes, size or (kind == "pose-drift" and "pose_drift" in plan.fixed_world)
+    return kind, sizes.draw(chance) if sizes and not is_set else size
+
+
+def draw_faults(plan: Plan, word: str, route_s: float, chance: random.Random) -> tuple[Fault, ...]:
+    if word == NO_FAULT:
+        return ()
+    share = chance.random()
+    if not plan.sized:
+        return (Fault(word, round(share * route_s, 2)),)
+    phases: dict[Phase, float] = {"takeoff": TAKE_OFF_S, "route": route_s, "landing": LANDING_S}
+    (phase,) = chance.choices(list(phases), (SHARE_IN_EACH, 1 - 2 * SHARE_IN_EACH, SHARE_IN_EACH))
+    kind, size = _size(plan, word, chance)
+    first = Fault(kind, round(share * phases[phase], 2), size, phase)
+    if not plan.pairs:
+        return (first,)
+    kind, size = _size(plan, chance.choice([each for each in plan.kinds if each != NO_FAULT]), chance)
+    return first, Fault(kind, round(first.after_s + SECOND_FAULT_AFTER.draw(chance), 2), size, phase)
+
+
 def fly(plan: Plan, table: Table, number: int) -> Flown:
     seed = (plan.setup.seed * 1_000_003 + number) % 2**32
     chance = random.Random(f"campaign {seed}")
@@ -82,12 +109,13 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
     site, world = plan.setup.site.model_copy(update={"output": level}), plan.setup.world.model_copy(update=changes)
     setup = replace(plan.setup, site=site, world=world, seed=seed)
     rehearsal = Evacuation(table, setup)
-    fault = Fault(kind, round(chance.uniform(0, rehearsal.guide.prepare(rehearsal.start_m)), 2))
-    about = number, seed, level, kind, "" if kind == NO_FAULT else str(fault), changes
+    faults = draw_faults(plan, kind, rehearsal.guide.prepare(rehearsal.start_m), chance)
+    about = number, seed, level, kind.partition("=")[0], " ".join(map(str, faults)), changes
+    size = faults[0].size if faults else None
     try:
-        result = Evacuation(table, replace(setup, faults=() if kind == NO_FAULT else (fault,))).flight().run()
+        result = Evacuation(table, replace(setup, faults=faults)).flight().run()
     except Refused as refusal:
-        return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0, 0)
+        return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0, 0, size)
     end_m = result.truth[-1].position_m
     place = (
         ""
@@ -103,7 +131,7 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
         result.tracking_max_m,
         result.touchdown_speed_mps,
     )
-    return Flown(*about, result.outcome, reason, place, end_m, *figures)
+    return Flown(*about, result.outcome, reason, place, end_m, *figures, size)
 
 
 def _off_route_m(rehearsal: Evacuation, result: Result) -> float:

@@ -30,6 +30,8 @@ class Plan:
     levels: tuple[Output, ...]
     varied: bool = True
     fixed_world: dict[str, float] = field(default_factory=dict)  # settings that no flight varies
+    pairs: bool = False
+    sized: bool = True  # faults draw a size, and may strike in the take-off or the landing; in 0.1.0 they did not
 
 
 def _record(plan: Plan, *, asked_only: bool = False) -> Record:
@@ -38,7 +40,8 @@ def _record(plan: Plan, *, asked_only: bool = False) -> Record:
     stored: Record = {name: model.model_dump(exclude_unset=asked_only) for name, model in models.items()}
     stored |= {"autopilot": setup.autopilot, "seed": setup.seed, "parameters": dict(setup.parameters)}
     kinds = {} if asked_only and plan.kinds == EVERY_FAULT else {"kinds": plan.kinds}
-    return {"setup": stored, **kinds, "levels": plan.levels, "varied": plan.varied, "fixed_world": plan.fixed_world}
+    record = {"setup": stored, **kinds, "levels": plan.levels, "varied": plan.varied, "fixed_world": plan.fixed_world}
+    return record | {"pairs": plan.pairs} | ({} if asked_only else {"sized": plan.sized})
 
 
 def _plan(record: Record) -> Plan:
@@ -46,7 +49,8 @@ def _plan(record: Record) -> Plan:
     stored = record["setup"]
     models = Profile(**stored["profile"]), Site(**stored["site"]), World(**stored["world"])
     setup = Setup(*models, stored["autopilot"], seed=stored["seed"], parameters=stored["parameters"])
-    return Plan(setup, tuple(record["kinds"]), tuple(record["levels"]), record["varied"], record["fixed_world"])
+    draws = record["varied"], record["fixed_world"], record.get("pairs", False), record.get("sized", False)
+    return Plan(setup, tuple(record["kinds"]), tuple(record["levels"]), *draws)
 
 
 def _flat(record: Record, prefix: str = "") -> Record:

@@ -25,6 +25,11 @@ class PoseSensor:
         self.delay_s = world.pose_delay_s
         self.fault: Callable[[Pose], Pose | None] | None = None
 
+    def add_fault(self, fault: Callable[[Pose], Pose | None]) -> None:
+        """It acts on what the earlier faults leave."""
+        earlier = self.fault or (lambda pose: pose)
+        self.fault = lambda pose: fault(left) if (left := earlier(pose)) else None
+
     def step(self, plant_time_s: float, now_s: float) -> list[Pose]:
         """The poses that have arrived by `now_s`."""
         under_way, arrived = self._under_way, []

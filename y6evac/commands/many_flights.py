@@ -31,8 +31,11 @@ def campaign(
     flights: Annotated[int, typer.Option(min=1, max=MOST_FLIGHTS, help="How many.")] = 200,
     faults: Annotated[
         list[str] | None,
-        typer.Option("--fault", metavar="KIND", help="A kind to draw on, or none. May be repeated. Default: all."),
+        typer.Option(
+            "--fault", metavar="KIND[=SIZE]", help="A kind to draw on, or none. May be repeated. Default: all."
+        ),
     ] = None,
+    pairs: Annotated[bool, typer.Option("--pairs", help="A second fault follows the first within 5 s.")] = False,
     output: LevelOption = None,
     vary: Annotated[bool, typer.Option(help="Vary mass, inertia, noise and link delay.")] = True,
     autopilot: AutopilotOption = "builtin",
@@ -46,7 +49,7 @@ def campaign(
     site: SiteOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Fly many seeded evacuations with one fault each. Without --output or --site, at motors and at attitude."""
+    """Fly many seeded evacuations with drawn faults. Without --output or --site, at motors and at attitude."""
     from collections import Counter
     from dataclasses import asdict, replace
 
@@ -60,10 +63,11 @@ def campaign(
     from y6evac.reports import campaign as report
 
     setup = replace(make_setup(profile, site, output, autopilot, world), seed=seed)
-    words = [word.strip().lower() for text in faults or FAULTS for word in text.split(",")]
-    kinds = tuple(word if word == NO_FAULT else parse_kind(word) for word in words)
+    kinds = tuple(word.strip().lower() for text in faults or FAULTS for word in text.split(","))
+    if not [parse_kind(word) for word in kinds if word != NO_FAULT] and pairs:
+        raise BadInput("--pairs needs a kind of fault to draw on")
     fixed = {name: getattr(setup.world, name) for name in named_settings(world or ())}
-    plan = Plan(setup, kinds, (setup.site.output,) if output or site else ("motors", "attitude"), vary, fixed)
+    plan = Plan(setup, kinds, (setup.site.output,) if output or site else ("motors", "attitude"), vary, fixed, pairs)
     loaded = open_table(setup, table, building, exits, resolution, layers)
     if not (out / "flights.jsonl").exists() and out.is_dir() and any(out.iterdir()):
         raise BadInput(f"{out} holds other files, which a campaign might overwrite: give an empty --out")

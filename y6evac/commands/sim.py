@@ -48,7 +48,11 @@ def sim(
     output: LevelOption = None,
     faults: Annotated[
         list[str] | None,
-        typer.Option("--fault", metavar="KIND@SECONDS", help="Seconds count from the end of the take-off."),
+        typer.Option(
+            "--fault",
+            metavar="KIND[=SIZE]@SECONDS",
+            help="Seconds count from the end of the take-off. Or write @takeoff+SECONDS, @landing+SECONDS.",
+        ),
     ] = None,
     blocks: BlockAtOption = None,
     closures: CloseAtOption = None,
@@ -102,8 +106,8 @@ def sim(
             write_text(out / "truth.csv", result.truth_csv())
             _draw(result, evacuation, out / "flight.png")
     for fault in setup.faults:
-        if flight.took_off_s is not None and flight.took_off_s + fault.after_s > result.sim_time_s:
-            tell(f"note: the flight was over before the fault {fault.kind}@{fault.after_s:g}")
+        if flight.began_s and fault not in flight.struck:
+            tell(f"note: the flight was over before the fault {fault}")
     figures = result.figures() | {"start": evacuation.start_m} | ({"fire_s": fire.ignites_s} if fire else {})
     lines = [_summary(result)]
     if followers:

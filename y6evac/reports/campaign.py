@@ -57,7 +57,7 @@ def replay_command(flight: Flown, folder: Path, autopilot: str) -> str:
     words = ["y6evac", "sim", "--table", folder / "table.npz", "--profile", folder / "profile.yaml"]
     words += ["--site", folder / "site.yaml", "--output", flight.output, "--seed", flight.seed]
     words += ["--autopilot", autopilot] if autopilot != "builtin" else []
-    words += ["--fault", flight.fault] if flight.fault else []
+    words += [word for fault in flight.fault.split() for word in ("--fault", fault)]
     words += ["--world", ",".join(f"{name}={value}" for name, value in flight.world.items())] if flight.world else []
     return shlex.join(map(str, words))
 

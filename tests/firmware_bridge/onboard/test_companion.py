@@ -8,7 +8,7 @@ from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, GUIDED, Outbo
 from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.states import State
 from hil.flight import Flight, Setup
-from hil.scenarios.faults import FAULTS, Fault
+from hil.scenarios.faults import FAULTS, Fault, Kind
 from hil.world import World
 from params.errors import Refused
 from params.guidance import Guidance, GuideStatus
@@ -152,7 +152,7 @@ def test_bad_poses_never_reach_the_estimator(kind, monkeypatch):
     monkeypatch.setitem(
         FAULTS,
         "relocalised",
-        lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(reset_counter=1)),
+        Kind(lambda flight: flight.sensor.add_fault(lambda pose: pose._replace(reset_counter=1))),
     )
     flight = Tapped(faults=(Fault(kind, 2),))
     assert flight.run().outcome == "landed"
@@ -222,7 +222,10 @@ def test_it_names_what_makes_it_unfit_and_never_arms(setup, cause):
             lambda flight: flight.autopilot.firmware.stream(mavlink.MAVLINK_MSG_ID_HIGHRES_IMU, 0.01),
             "HIGHRES_IMU arrives at 1",
         ),
-        (lambda flight: setattr(flight, "companion_runs", round(flight.time_s * 20) % 4), "jitters"),
+        (
+            lambda flight: setattr(flight, "companion_wakes_s", 0 if round(flight.time_s * 20) % 4 else math.inf),
+            "jitters",
+        ),
         (lambda flight: flight.autopilot.set_battery(10), "battery is at 10.0 V"),
         (
             lambda flight: setattr(flight.sensor, "fault", lambda pose: pose._replace(quaternion_wxyz=(0, 1, 0, 0))),

@@ -30,9 +30,12 @@ def resume(y6evac, tmp_path):
     return run
 
 
-def test_a_folder_of_format_1_resumes_with_the_same_rows(resume, tmp_path):
+def test_a_folder_of_format_1_resumes_with_the_same_draws(resume, tmp_path):
     assert resume({}).returncode == 0
-    assert (tmp_path / "old" / "flights.jsonl").read_text() == "".join(ROWS)
+    rows = (tmp_path / "old" / "flights.jsonl").read_text().splitlines(keepends=True)
+    assert rows[:3] == ROWS[:3]
+    for row, stored in zip(map(json.loads, rows[3:]), map(json.loads, ROWS[3:]), strict=True):
+        assert all(row[name] == stored[name] for name in ("number", "seed", "output", "kind", "fault", "world"))
 
 
 @pytest.mark.parametrize(
@@ -75,6 +78,7 @@ def test_a_campaign_keeps_the_defaults_that_it_began_with():
         plan(profile=Profile(gains={"tilt": 80})),
         plan(world=World(lag_scale=1.5)),
         replace(plan(), varied=False),
+        replace(plan(), pairs=True),
         replace(plan(), levels=("attitude",)),
         replace(plan(), fixed_world={"mass_scale": 1.0}),
     ],
