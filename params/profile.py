@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from params.files import Settings, load_settings
+from params.kinds import Kind
 
 GRAVITY_MPS2 = 9.80665
 LEAST_MOTOR_OUT_MARGIN = 1.2
@@ -213,4 +214,4 @@ class Profile(Settings):
 
 
 def load_profile(path: Path | None) -> Profile:
-    return Profile() if path is None else load_settings(Profile, path)
+    return Profile() if path is None else load_settings(Profile, path, Kind.PROFILE)

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from params.address import parse_address
 from params.errors import BadInput
-from params.files import Settings, Vector, load_settings
+from params.files import Numeral, Settings, Vector, load_settings
+from params.kinds import Kind
 
 MAX_COORDINATE_M = 5000.0  # beyond it, MAVLink's 32-bit positions are coarser than half a millimetre
 
@@ -39,6 +40,10 @@ def _source(text: object) -> str:
     if ":" not in name:
         raise ValueError(f"must be one of {', '.join(POSE_SOURCES)}, or FILE.py:CLASS for a source of your own")
     return name
+
+
+def _body(name: object) -> object:
+    return int(name) if isinstance(name, Numeral) and name.isdecimal() else name
 
 
 Url = Annotated[str, AfterValidator(lambda text: str(parse_address(text)))]
@@ -78,7 +83,9 @@ class PoseSettings(Settings):
         default="mavlink", description="Where poses come from; `autopilot` if ArduPilot has its own position"
     )
     address: str | None = Field(default=None, description="The source's link, host or file")
-    body: int | str | None = Field(default=None, description="Which rigid body is the vehicle")
+    body: Annotated[int | str, BeforeValidator(_body)] | None = Field(
+        default=None, description="Which rigid body is the vehicle"
+    )
     axes: Annotated[str, BeforeValidator(_axes)] | None = Field(
         default=None, description="Where the source's x, y and z point, if not as usual for it"
     )
@@ -126,7 +133,7 @@ def load_site(path: Path | None) -> Site:
     """The files that a site file names are found from its own folder."""
     if path is None:
         return Site()
-    site = load_settings(Site, path)
+    site = load_settings(Site, path, Kind.SITE)
 
     def beside(name: str | Path) -> str:
         return str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111  Path's raises for unknown users

@@ -3,11 +3,13 @@
 import io
 import json
 import sys
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from params.errors import BadInput, Refused
+from params.outputs import guarding_inputs
 from y6evac import __version__
 from y6evac.commands import fire, flight, logs, many_flights, plan, pose, profile, report, sim, station, vehicle
 
@@ -70,7 +72,8 @@ app.add_typer(fire.app, name="fire")
 def _fail(message: str, status: int) -> NoReturn:
     line = " ".join(message.split())
     if "--json" in sys.argv:
-        print(json.dumps({"error": line}))
+        with suppress(OSError):
+            print(json.dumps({"error": line}), flush=True)
     print(f"y6evac: {line}", file=sys.stderr)
     sys.exit(status)
 
@@ -80,13 +83,16 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell must not end the job
     words = sys.argv[1:]
     try:
-        status = app(
-            [*words, "--help"] if words in ([], ["fire"]) else words, prog_name="y6evac", standalone_mode=False
-        )
+        with guarding_inputs():
+            status = app(
+                [*words, "--help"] if words in ([], ["fire"]) else words, prog_name="y6evac", standalone_mode=False
+            )
     except BadInput as error:
         _fail(str(error), 2)
     except Refused as error:
         _fail(str(error), 1)
+    except OSError as error:  # such as a full disk under a temporary file
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 2)
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
     except typer.Abort:

@@ -298,7 +298,8 @@ class Recording:
     telemetry: Telemetry
     state_times_s: Floats  # when each state reached the control loop, which answers it at once
     end_s: float
-    unread_bytes: int  # after the last whole record
+    is_cut_short: bool
+    losses: list[str]  # what could not be read, in words
 
 
 def _in_order(times_s: Floats) -> Floats:
@@ -310,7 +311,7 @@ def _in_order(times_s: Floats) -> Floats:
 
 def read_recording(log: StoredLog) -> Recording:
     telemetry = Telemetry(log.profile, log.site, keep=None)
-    records, end = index_records(log.data, log.body_start, {message_id for message_id, _ in telemetry.readers})
+    records = index_records(log.data, log.stretches, {message_id for message_id, _ in telemetry.readers})
     ids, stamps_us = records["message_id"], records["stamp_us"]
     times_s = _in_order(((stamps_us & ~3) - log.epoch_s * 1_000_000) / 1e6)
     from_autopilot, read = stamps_us & 3 == Channel.FROM_AUTOPILOT, np.ones(len(records), bool)
@@ -321,4 +322,4 @@ def read_recording(log: StoredLog) -> Recording:
     for time_s, (start, stop, _, _) in zip(times_s[read].tolist(), records[read].tolist(), strict=True):
         telemetry.hear(time_s, log.data[start:stop])
     states_s = np.unique(times_s[(ids == mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION) & from_autopilot])
-    return Recording(telemetry, states_s, float(times_s.max(initial=0)), len(log.data) - end)
+    return Recording(telemetry, states_s, float(times_s.max(initial=0)), log.is_cut_short, log.losses)

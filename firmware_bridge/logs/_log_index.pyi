@@ -1,6 +1,15 @@
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-def index_records(data: bytes, start: int, wanted_ids: Collection[int]) -> tuple[NDArray[np.void], int]: ...
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    first_us: int
+    last_us: int
+
+def next_record(data: bytes, start: int) -> int: ...
+def find_stretches(data: bytes, after: int) -> list[Stretch]: ...
+def index_records(data: bytes, stretches: Iterable[Stretch], wanted_ids: Collection[int]) -> NDArray[np.void]: ...

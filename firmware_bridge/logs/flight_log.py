@@ -8,15 +8,20 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple, Protocol
 
+from firmware_bridge.logs._log_index import Stretch, find_stretches, next_record
 from firmware_bridge.mavlink._wire import Recorder, Writer, frame_length, payload_of
-from firmware_bridge.mavlink.messages import COMPANION, Parser, mavlink
+from firmware_bridge.mavlink.messages import COMPANION, Parser, mavlink, sender_of
 from params.errors import BadInput
 from params.files import read_bytes, validate
+from params.kinds import Kind, expecting
 from params.pose import Pose
 from params.profile import Profile
 from params.site import Site
@@ -24,6 +29,7 @@ from params.site import Site
 FORMAT = 1
 MAX_LOG_BYTES = 2_000_000_000  # about eight hours
 MAX_HEADER_BYTES = 100_000_000
+LISTED_DAMAGE = 5
 
 
 class Channel(IntEnum):
@@ -91,6 +97,10 @@ class Record(NamedTuple):
     frame: bytes
 
     @property
+    def is_note(self) -> bool:
+        return self.message_id == mavlink.MAVLINK_MSG_ID_TUNNEL and sender_of(self.frame) == COMPANION
+
+    @property
     def note(self) -> tuple[int, bytes]:
         """The kind and content of a record on the NOTE channel."""
         payload = payload_of(self.frame, _TUNNEL.size + _TUNNEL_BYTES)
@@ -103,6 +113,12 @@ def pose_of(note: bytes) -> Pose:
     return Pose(numbers[0], numbers[1:4], numbers[4:8], numbers[8])
 
 
+class Damage(NamedTuple):
+    time_s: float  # of the last whole record before it
+    until_s: float  # of the first after it
+    size_bytes: int
+
+
 @dataclass(frozen=True)
 class StoredLog:
     profile: Profile
@@ -111,42 +127,108 @@ class StoredLog:
     epoch_s: int
     data: bytes
     body_start: int
+    stretches: list[Stretch]  # of whole records after the header
+    damage: list[Damage]  # between them
+    is_cut_short: bool = False
+    lost_settings: bool = False  # the defaults then stand for the profile and the site
+    lost_plan: bool = False
 
     def records(self) -> Iterator[Record]:
-        """Every record after the header, up to the end or to where the file was cut short."""
-        return _records(self.data, self.body_start, self.epoch_s)
+        """Every whole record after the header."""
+        return _records(self.data, self.stretches, self.epoch_s)
+
+    @property
+    def losses(self) -> list[str]:
+        """What could not be read, in words."""
+        losses = []
+        if self.lost_settings:
+            losses.append("the log's header is damaged: its profile, site and plan are lost, and defaults stand in")
+        elif self.lost_plan:
+            losses.append("the log's header is damaged: its plan is lost")
+        if self.damage:
+            places = [
+                f"from {start_s:.1f} to {end_s:.1f} s" if end_s - start_s > 0.1 else f"at {start_s:.1f} s"
+                for start_s, end_s, _ in self.damage[:LISTED_DAMAGE]
+            ]
+            more = f" and in {len(self.damage) - len(places):,} more places" * (len(self.damage) > len(places))
+            size = sum(each.size_bytes for each in self.damage)
+            losses.append(f"the log is damaged {', '.join(places)}{more}: {size:,} bytes of records are lost")
+        if self.is_cut_short:
+            end_s = _time_s(self.stretches[-1].last_us, self.epoch_s) if self.stretches else 0
+            losses.append(f"the log is cut short at {end_s:.1f} s")
+        return losses
 
 
-def _records(data: bytes, start: int, epoch_s: int) -> Iterator[Record]:
+def _time_s(stamp_us: int, epoch_s: int) -> float:
+    return ((stamp_us & ~3) - epoch_s * 1_000_000) / 1e6
+
+
+def _records(data: bytes, stretches: list[Stretch], epoch_s: int) -> Iterator[Record]:
     parser = Parser()
-    while start + 16 <= len(data):
-        end = start + 8 + frame_length(data, start + 8)
-        found = parser.frames(data[start + 8 : end])
-        if len(found) != 1:
-            return
-        stamp = int.from_bytes(data[start : start + 8])
-        yield Record(((stamp & ~3) - epoch_s * 1_000_000) / 1e6, stamp & 3, found[0][0], found[0][3])
-        start = end
+    for start, stop, _, _ in stretches:
+        while start < stop:
+            end = start + 8 + frame_length(data, start + 8)
+            ((message_id, _, _, frame),) = parser.frames(data[start + 8 : end])
+            stamp = int.from_bytes(data[start : start + 8])
+            yield Record(_time_s(stamp, epoch_s), stamp & 3, message_id, frame)
+            start = end
+
+
+def _read_header(data: bytes) -> tuple[bytes, int, int]:
+    """The chunks up to the first that is missing, the epoch, and where the last chunk ends.
+
+    A chunk is known by its frame alone, so that it outlives a damaged stamp.
+    """
+    chunks, stamps_us, end, is_whole = [], [], 0, True
+    while (start := next_record(data, end)) >= 0:
+        (record,) = _records(data, [Stretch(start, start + 1, 0, 0)], 0)
+        if not record.is_note or record.note[0] != Note.HEADER:
+            break
+        is_whole &= start == end
+        chunks += [record.note[1]] * is_whole
+        stamps_us.append(int.from_bytes(data[start : start + 8]))
+        end = start + 8 + len(record.frame)
+    return b"".join(chunks), median_low(stamps_us or [0]) // 1_000_000, end
 
 
 def read_log(path: Path) -> StoredLog:
-    data = read_bytes(path, MAX_LOG_BYTES)
-    epoch_s = int.from_bytes(data[:8]) // 1_000_000
-    chunks, body_start = [], 0
-    for record in _records(data, 0, epoch_s):
-        if record.channel != Channel.NOTE or record.note[0] != Note.HEADER:
-            break
-        chunks.append(record.note[1])
-        body_start += 8 + len(record.frame)
-    try:
-        unpacker = zlib.decompressobj()
-        about_line, _, plan = unpacker.decompress(b"".join(chunks), MAX_HEADER_BYTES).partition(b"\n")
-        about = json.loads(about_line)
-        version, profile, site = about["format"], about["profile"], about["site"]
-    except (zlib.error, ValueError, KeyError, TypeError) as error:
-        raise BadInput(f"{path}: not a y6evac flight log") from error
-    if version != FORMAT:
-        raise BadInput(f"{path}: this y6evac does not read log format {version}")
-    if not unpacker.eof:
+    with expecting(path, Kind.FLIGHT_LOG, advice="the .tlog that onboard, fly or sim saves is needed"):
+        data = read_bytes(path, MAX_LOG_BYTES)
+        header, epoch_s, body_start = _read_header(data)
+        if not body_start:
+            raise BadInput(f"{path}: not a y6evac flight log")
+    stretches = find_stretches(data, body_start)
+    unpacker, content = zlib.decompressobj(), b""
+    with suppress(zlib.error):
+        content = unpacker.decompress(header, MAX_HEADER_BYTES)
+    if not unpacker.eof and not stretches:
         raise BadInput(f"{path}: the log ends inside its header, before the flight")
-    return StoredLog(validate(Profile, profile, path), validate(Site, site, path), plan, epoch_s, data, body_start)
+    about_line, has_settings, plan = content.partition(b"\n")
+    profile, site = Profile(), Site()
+    if has_settings:
+        try:
+            about = json.loads(about_line)
+            if about["format"] != FORMAT:
+                raise BadInput(f"{path}: this y6evac does not read log format {about['format']}")
+            profile, site = validate(Profile, about["profile"], path), validate(Site, about["site"], path)
+        except (ValueError, KeyError, TypeError) as error:
+            raise BadInput(f"{path}: not a y6evac flight log") from error
+    header_end = Stretch(0, body_start, 0, epoch_s * 1_000_000)
+    damage = [
+        Damage(_time_s(before.last_us, epoch_s), _time_s(after.first_us, epoch_s), after.start - before.end)
+        for before, after in pairwise([header_end, *stretches])
+        if after.start > before.end
+    ]
+    return StoredLog(
+        profile,
+        site,
+        plan if unpacker.eof else b"",
+        epoch_s,
+        data,
+        body_start,
+        stretches,
+        damage,
+        is_cut_short=(stretches or [header_end])[-1].end < len(data),
+        lost_settings=not has_settings,
+        lost_plan=not unpacker.eof,
+    )

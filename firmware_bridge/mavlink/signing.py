@@ -17,6 +17,7 @@ from pydantic import Field
 from firmware_bridge.mavlink._wire import SIGNATURE_BYTES, is_signed, reframe, sender_of
 from params.errors import BadInput
 from params.files import Settings, load_settings, to_yaml, write_text
+from params.kinds import Kind
 
 EPOCH_S = 1_420_070_400  # MAVLink's timestamps count tens of microseconds from 2015
 TICKS_PER_S = 100_000
@@ -55,7 +56,7 @@ def make_key(path: Path) -> None:
 
 def read_key(path: Path) -> bytes:
     """The SHA-256 of the passphrase, which is also how ground stations make a key from one."""
-    passphrase = load_settings(KeyFile, path).passphrase
+    passphrase = load_settings(KeyFile, path, Kind.KEY).passphrase
     if path.stat().st_mode & 0o077:
         raise BadInput(f"{path}: other users can read or change the key; run chmod 600 {path}")
     return hashlib.sha256(passphrase.encode()).digest()
@@ -125,7 +126,7 @@ def remembering_signer(key: bytes, role: Role, memory: Path) -> Iterator[Signer]
         while not last:
             last = done.wait(REMEMBER_PERIOD_S)
             with contextlib.suppress(BadInput):  # a full disk must not stop a flight
-                write_text(memory, f"format: 1\ntime_s: {signer.time_s:.5f}\n")
+                write_text(memory, f"format: 1\ntime_s: {signer.time_s:.5f}\n", update=True)
 
     thread = threading.Thread(target=remember, daemon=True)
     thread.start()

@@ -20,6 +20,7 @@ from hil.scenarios.faults import FAULTS, Fault, Sizes, parse_kind
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.files import Vector, write_text
+from params.outputs import writing
 from params.workers import Map
 from planner.mdp.table import Table, load_table, plan_bytes
 
@@ -177,10 +178,10 @@ class Ledger:
             self.flights = {each.number: each for each in (Flown(**json.loads(line)) for line in lines[1:])}
         except (ValueError, TypeError) as error:
             raise BadInput(f"{path}: damaged; remove it to begin again") from error
-        write_text(path, "".join(f"{line}\n" for line in lines))
+        write_text(path, "".join(f"{line}\n" for line in lines), update=True)
 
     def add(self, flights: list[Flown]) -> None:
-        with self._path.open("a") as file:
+        with writing(self._path), self._path.open("a") as file:
             file.writelines(json.dumps(asdict(each)) + "\n" for each in flights)
         self.flights |= {each.number: each for each in flights}
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from params.errors import BadInput
 from params.files import read_text, write_text
+from params.kinds import Kind, expecting
 
 MAX_FILE_BYTES = 2_000_000
 AUTOPILOT_COMPONENT = "1"
+PX4_PREFIXES = ("SYS_AUTOSTART", "EKF2_", "MPC_", "MC_ROLL")
 
 _NAME = re.compile(r"[A-Z][A-Z0-9_]{0,15}")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d+)?|0X[0-9A-F]{1,8}")
@@ -53,11 +55,14 @@ def parse_parameters(text: str, source: object) -> dict[str, float]:
         values[name] = value
     if not any("_" in name for name in values):
         raise BadInput(f"{source}: holds no ArduPilot parameters")
+    if px4 := next((name for name in values if name.startswith(PX4_PREFIXES)), None):
+        raise BadInput(f"{source} holds PX4's parameters, such as {px4}, and y6evac needs ArduCopter")
     return values
 
 
 def read_parameters(path: Path) -> dict[str, float]:
-    return parse_parameters(read_text(path, MAX_FILE_BYTES), path)
+    with expecting(path, Kind.PARAMETERS, advice="ArduPilot's parameter file is needed, as a ground station saves it"):
+        return parse_parameters(read_text(path, MAX_FILE_BYTES), path)
 
 
 def write_parameters(path: Path, values: Mapping[str, float], heading: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from params.errors import BadInput
 from params.files import Vector, read_yaml, validate
+from params.kinds import Kind, expecting
 from planner.maps.building_file import AreaEntry, BuildingFile, FloorEntry, StairEntry
 from planner.maps.raster import MAX_PIXELS, Floats, Raster, distance_to
 from planner.maps.readers import YAML_SUFFIXES, ReadReport, beside, grown, read_map
@@ -86,7 +87,7 @@ class Building:
     def __init__(self, description: BuildingFile, maps: Sequence[Raster], report: ReadReport | None = None) -> None:
         report = report or ReadReport()
         self.description, self.maps = description, tuple(maps)
-        self.sources, self.notes = report.sources, report.notes
+        self.notes = report.notes
         self.name, self.levels = description.name, description.levels
         self.ceiling_m, self.door_height_m = description.ceiling_m, description.door_height_m
         stacked = sorted(zip(description.floors, maps, strict=True), key=lambda pair: pair[0].height_m)
@@ -252,8 +253,19 @@ def load_building(
     path = BUNDLED["paper"] if path is None else Path(path)
     if str(path) in BUNDLED and not path.is_file():
         path = BUNDLED[str(path)]
+    with expecting(
+        path, Kind.BUILDING, Kind.MAP, Kind.IMAGE, Kind.PICTURE, advice=f"{Kind.BUILDING} or a map is needed"
+    ):
+        building = _read_building(path, resolution, layers)
+    try:
+        return _with_exits(building, exits) if len(exits) else building
+    except BadInput as error:  # a wrong unit or layer shows first as an exit that is not where it should be
+        raise BadInput("; note: ".join([str(error), *building.notes])) from error
+
+
+def _read_building(path: Path, resolution: float | None, layers: Sequence[str]) -> Building:
     content = read_yaml(path) if path.suffix.lower() in YAML_SUFFIXES else None
-    report = ReadReport([path])
+    report = ReadReport()
     if content is None or ("floors" not in content and {"image", "resolution"} & set(content)):
         maps = [read_map(path, resolution, layers, report)]
         name = "".join(filter(str.isprintable, path.stem)).strip()[:100] or "building"
@@ -267,11 +279,7 @@ def load_building(
             maps.append(read_map(beside(path, entry.map), entry.resolution, entry.layers, report, entry.shift_m))
             if sum(each.free.size for each in maps) > 2 * MAX_PIXELS:
                 raise BadInput(f"{path}: the floors together are over the limit of {2 * MAX_PIXELS:,} pixels")
-    building = Building(description, maps, report)
-    try:
-        return _with_exits(building, exits) if len(exits) else building
-    except BadInput as error:  # a wrong unit or layer shows first as an exit that is not where it should be
-        raise BadInput("; note: ".join([str(error), *building.notes])) from error
+    return Building(description, maps, report)
 
 
 def _with_exits(building: Building, exits: Sequence[Sequence[float]]) -> Building:
@@ -283,6 +291,4 @@ def _with_exits(building: Building, exits: Sequence[Sequence[float]]) -> Buildin
         floor = building.floor_at(point)
         building.require_free("the exit", point[0], point[1], floor)
         floors[floor]["exits"].append({"name": name, "at": point[:2]})
-    return Building(
-        validate(BuildingFile, content, "--exit"), building.maps, ReadReport(building.sources, building.notes)
-    )
+    return Building(validate(BuildingFile, content, "--exit"), building.maps, ReadReport(building.notes))

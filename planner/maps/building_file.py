@@ -29,7 +29,7 @@ Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f
 
 
 class Entry(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)  # rooms are often numbered
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     name: Name
 
@@ -62,8 +62,6 @@ class FloorEntry(Entry):
 
 
 class StairEnd(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     floor: Name
     at: Point
 

@@ -48,7 +48,6 @@ class RosMap(Settings):
 class ReadReport:
     """What came to light while reading a building."""
 
-    sources: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what a user should know about how it was read
 
 
@@ -60,7 +59,6 @@ def read_map(
     shift_m: tuple[float, float] = (0, 0),
 ) -> Raster:
     suffix, notes = path.suffix.lower(), report.notes
-    report.sources.append(path)
     if resolution is not None and not 0 < resolution < np.inf:
         raise BadInput("the resolution must be a positive number of metres")
     if layers and suffix != ".dxf":
@@ -123,8 +121,7 @@ def _placed(top_down: Mask, size_m: float, origin: Sequence[float] = (0.0, 0.0, 
 
 def _read_ros(path: Path, resolution: float | None, report: ReadReport) -> Raster:
     ros = validate(RosMap, read_yaml(path), path)
-    report.sources.append(image := beside(path, ros.image))
-    free = _free_pixels(_open_image(image), ros, report.notes)
+    free = _free_pixels(_open_image(beside(path, ros.image)), ros, report.notes)
     return _placed(free, resolution or ros.resolution, ros.origin)
 
 

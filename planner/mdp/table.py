@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from params.errors import BadInput, Refused
 from params.files import Settings, Vector, read_bytes, validate, write_whole
+from params.kinds import Kind, expecting
 from planner.grid import Cells, Grid, Options
 from planner.maps.building import FLOOR_TOLERANCE_M, Building
 from planner.maps.building_file import BuildingFile
@@ -216,7 +217,7 @@ def save_table(table: Table, path: Path | str) -> None:
 
 
 def load_table(path: Path | str) -> Table:
-    with _opened(read_bytes(Path(path), MAX_TABLE_BYTES), path) as arrays:
+    with expecting(Path(path), Kind.TABLE), _opened(read_bytes(Path(path), MAX_TABLE_BYTES), path) as arrays:
         plan, steps = _read_plan(arrays, path)
         count, free, learning = len(plan.policy), plan.free, None
         values = np.full(count, np.inf)

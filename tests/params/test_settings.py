@@ -40,7 +40,12 @@ def test_a_profile_as_people_type_it_equals_a_clean_one(tmp_path):
         ("a: " + "[" * 5000, "limit of 20 levels"),
         ("#" * 1_000_001, "larger than the limit"),
         ("", "name: value"),
-        ("name: é".encode("utf-16"), "not UTF-8"),
+        ("name: é".encode("cp1252") + b"\n", "save it as UTF-8"),
+        ("mass_kg:", "mass_kg: has no value"),
+        ("mass_kg: 1:05", "not a plain number"),
+        ("mass_kg: 0x2", "not a plain number"),
+        ("mass_kg: !!bool maybe", "not YAML"),
+        ("pose: {source: tum}", "is a site file, and a vehicle profile is needed"),
     ],
     ids=lambda value: str(value)[:20],
 )

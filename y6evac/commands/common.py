@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,15 +47,16 @@ def open_profile(path: Path | None) -> "Profile":
     return profile
 
 
-def spare(output: Path, inputs: Iterable[Path | None], what: str) -> None:
-    """Refuses an -o that would overwrite one of the command's own inputs, which are `what`."""
-    if output.exists() and any(each and each.exists() and output.samefile(each) for each in inputs):
-        raise BadInput(f"{output} is {what}: give another name to -o")
-
-
 def tell(line: str) -> None:
     """Says something to the person, and leaves standard output to the result."""
     print(line, file=sys.stderr, flush=True)
+
+
+def tell_losses(losses: list[str]) -> list[str]:
+    """Prints, and returns, what could not be read of a log."""
+    for loss in losses:
+        tell(f"note: {loss}")
+    return losses
 
 
 def ask(question: str) -> str:
@@ -73,7 +74,7 @@ def agrees(question: str) -> bool:
 
 def finish(result: Mapping[str, object], summary: str, *, as_json: bool, ok: bool = True) -> None:
     """Prints the result for a script or the summary for a person, and exits with 1 if the answer is no."""
-    print(json.dumps(result, allow_nan=False) if as_json else summary)
+    print(json.dumps(result, allow_nan=False) if as_json else summary, flush=True)
     if not ok:
         raise typer.Exit(1)
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress, spare
+from params.kinds import Kind
+from params.outputs import check_output
+from y6evac.commands.common import JsonOption, SchedulerOption, SeedOption, finish, progress
 
 if TYPE_CHECKING:
     from planner.fire.tactics.evaluation import Task
@@ -72,6 +74,8 @@ def simulate(
         raise BadInput("--ignitions must be a number")
     settings = load_policy(policy)
     town, (scenario,) = _read(map_file, [scenario_file] if scenario_file else [])
+    if picture:
+        check_output(picture, Kind.PICTURE)
     world = World(town, scenario, RULES[rules])
     *_, (fire, brigades) = world.run(settings.build(), seed, cycles, ignitions)
     if picture:
@@ -118,7 +122,7 @@ def tune(
 
     started = time.perf_counter()
     town, (scenario,) = _read(map_file, [scenario_file] if scenario_file else [])
-    spare(output, [map_file, scenario_file], "part of the town itself")
+    check_output(output, Kind.POLICY)
     task = _task(town, scenario, rules, cycles)
     given = {"seeds": seeds, "population": population, "generations": generations, "runs": runs}
     budget = tuning.BUDGETS[method]._replace(**{name: value for name, value in given.items() if value})
@@ -159,7 +163,7 @@ def compare(
     from planner.fire.tactics.evaluation import interval
     from planner.fire.tactics.policies import load_policy
     from y6evac.pool import worker_map
-    from y6evac.reports.fire_figures import draw_comparison
+    from y6evac.reports.fire_figures import FIGURE_FILES, draw_comparison
 
     town, scenarios = _read(map_file, scenario_files or [], brigades=(1, 9))
     tasks = [_task(town, scenario, rules, cycles) for scenario in scenarios]
@@ -170,6 +174,8 @@ def compare(
         f"{name} (saved)" if name in experiment.LEARNERS else name: load_policy(name)
         for name in ["idle", "handcrafted", *(policy or ["team"])]
     }
+    for name in FIGURE_FILES:
+        check_output(out / name, Kind.PICTURE)
     with worker_map(scheduler) as pool_map, progress("Comparing") as advance:
         results = experiment.compare(tasks, fixed, range(seed, seed + repeats), pool_map, advance)
     figures = draw_comparison(tasks, names, results, out)

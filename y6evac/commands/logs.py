@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, finish, progress
+from y6evac.commands.common import JsonOption, finish, progress, tell_losses
 
 if TYPE_CHECKING:
     from params.profile import Profile
@@ -21,13 +21,23 @@ def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOp
     from firmware_bridge.logs.flight_log import read_log
     from params.profile import load_profile
 
+    stored = read_log(log)
+    if stored.lost_settings:
+        raise BadInput(
+            f"{log}: the header is damaged, and a replay needs the settings that it held; report still works"
+        )
+    lost = tell_losses(stored.losses)
     with progress("Replaying") as report:
-        found = replaying.replay(read_log(log), load_profile(profile) if profile else None, report)
+        found = replaying.replay(stored, load_profile(profile) if profile else None, report)
     lines = [f"{found.differing:,} of {found.outputs:,} outputs differ, in {found.seconds:.1f} s of flight."]
+    if found.differing and stored.damage and found.first_differences[0].time_s >= stored.damage[0].time_s:
+        lines.append("None differs before the damage. After it, the replay lacks what the flight was given.")
     for each in found.first_differences[:3]:
         lines += [f"At {each.time_s:.3f} s", f"  logged    {each.logged}", f"  replayed  {each.replayed}"]
     result = found._asdict() | {"first_differences": [each._asdict() for each in found.first_differences]}
-    finish({"ok": not found.differing, **result}, "\n".join(lines), as_json=as_json, ok=not found.differing)
+    finish(
+        {"ok": not found.differing, **result, "lost": lost}, "\n".join(lines), as_json=as_json, ok=not found.differing
+    )
 
 
 def fit(
@@ -49,6 +59,9 @@ def fit(
     if output and output.exists():
         raise BadInput(f"{output} exists: give a new name, so that the old profile is kept")
     stored = read_log(log)
+    if stored.lost_settings and not profile:
+        raise BadInput(f"{log}: the header is damaged: give the profile that was flown, with --profile")
+    lost = tell_losses(stored.losses)
     before = load_profile(profile) if profile else stored.profile
     after, kept, seconds = fit_profile(stored, before)
     if output:
@@ -73,4 +86,4 @@ def fit(
     if after.thrust_warning:
         lines.append(f"This vehicle has {after.thrust_warning}.")
     lines.append(f"Saved {output}. Run setup with it." if output else "Save it with -o PROFILE.")
-    finish({**figures(after), "kept": kept, "seconds": seconds}, "\n".join(lines), as_json=as_json)
+    finish({**figures(after), "kept": kept, "seconds": seconds, "lost": lost}, "\n".join(lines), as_json=as_json)

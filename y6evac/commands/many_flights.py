@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from params.errors import BadInput
+from params.kinds import Kind
+from params.outputs import check_output, is_input
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -14,7 +16,6 @@ from y6evac.commands.common import (
     SiteOption,
     finish,
     progress,
-    spare,
 )
 from y6evac.commands.options.building import BuildingArgument, ExitOption, LayerOption, ResolutionOption
 from y6evac.commands.options.sim import AutopilotOption, TableOption, WorldOption, make_setup, open_table
@@ -71,10 +72,17 @@ def campaign(
     loaded = open_table(setup, table, building, exits, resolution, layers)
     if not (out / "flights.jsonl").exists() and out.is_dir() and any(out.iterdir()):
         raise BadInput(f"{out} holds other files, which a campaign might overwrite: give an empty --out")
+    files = {"table.npz": Kind.TABLE, "profile.yaml": Kind.PROFILE, "site.yaml": Kind.SITE, "report.html": Kind.REPORT}
+    # A campaign may be resumed from its own copies, which the ledger then finds to be the same.
+    files = {name: kind for name, kind in files.items() if not is_input(out / name)}
+    for name, kind in (files | {"flights.jsonl": Kind.LEDGER}).items():
+        check_output(out / name, kind)
     ledger = Ledger(out / "flights.jsonl", plan, loaded)
-    save_table(loaded, out / "table.npz")
-    write_text(out / "profile.yaml", to_yaml(ledger.plan.setup.profile))
-    write_text(out / "site.yaml", to_yaml(ledger.plan.setup.site))
+    if "table.npz" in files:
+        save_table(loaded, out / "table.npz")
+    for name, settings in (("profile.yaml", ledger.plan.setup.profile), ("site.yaml", ledger.plan.setup.site)):
+        if name in files:
+            write_text(out / name, to_yaml(settings))
     with worker_map(scheduler) as pool_map, progress("Flying") as advance:
         flown = run_campaign((out / "table.npz").read_bytes(), flights, ledger, pool_map, advance)
     report.save_report(flown, loaded.building, out, autopilot)
@@ -114,8 +122,7 @@ def tune(
     from y6evac.pool import worker_map
 
     best, place, result, lines = load_profile(profile), load_site(site), {}, []
-    spare(output, [profile], "the profile itself")
-    spare(output, [site], "the site file")
+    check_output(output, Kind.PROFILE)
     with worker_map(scheduler) as pool_map:
         for part in tuning.BOUNDS:
             with progress(f"Tuning {part}") as advance:

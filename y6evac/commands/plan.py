@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from params.errors import Refused
+from params.kinds import Kind
+from params.outputs import check_output
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -15,7 +17,6 @@ from y6evac.commands.common import (
     finish,
     parse_point,
     progress,
-    spare,
     tell,
 )
 from y6evac.commands.options.building import (
@@ -75,7 +76,7 @@ def train(
 
     settings = load_profile(profile), load_site(site)
     loaded = open_building(building, exits, resolution, layers)
-    spare(output, loaded.sources, "part of the building itself")
+    check_output(output, Kind.TABLE)
     started = time.perf_counter()
     with progress("Training") as report:
         table = training.train(
@@ -179,10 +180,10 @@ def show(
     from y6evac.reports.page import save_figure
 
     loaded = open_building(building, exits, resolution, layers)
-    spare(output, loaded.sources, "part of the building itself")
     grid = Grid(loaded, default_options(loaded, load_profile(profile), load_site(site), cell_m=cell, radius_m=radius))
     plan = Plan(loaded, grid.options, grid.blank_policy([c for each in loaded.exits for c in grid.exit_cells(each)]))
     plan.grid = grid
+    check_output(output, Kind.PICTURE)
     gaps = narrow_gaps(grid)
     save_figure(draw_survey(plan, gaps), output)
     cells, reachable = int(plan.free.sum()), int(plan.reachable.sum())

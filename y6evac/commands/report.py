@@ -6,7 +6,11 @@ from typing import Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import JsonOption, finish, spare
+from params.kinds import Kind, expecting, kind_of
+from params.outputs import check_output
+from y6evac.commands.common import JsonOption, finish, tell_losses
+
+NEEDED = "a report needs the .tlog that onboard, fly or sim saves, or a table from train"
 
 
 def report(
@@ -30,15 +34,19 @@ def report(
     if source.is_dir():
         raise BadInput(f"{source} is a folder: give a flight's .tlog, or a table")
     output = output or source.with_suffix(".html")
-    spare(output, [source, table], "what the report is about")
+    is_csv = output.suffix.lower() == ".csv"
+    check_output(output, Kind.FIGURES if is_csv else Kind.REPORT)
     if output.suffix.lower() not in (".html", ".htm", ".csv", ""):
         raise BadInput(f"{output}: a report's name must end in .html, or in .csv for a log's figures")
-    if source.suffix.lower() == ".tlog":
-        _report_flight(source, table, output, as_json=as_json)
-        return
-    if output.suffix.lower() == ".csv":
-        raise BadInput(f"{source}: only a flight log, ending in .tlog, exports to CSV")
-    table_page(load_table(source)).save(output)
+    with expecting(source, Kind.FLIGHT_LOG, Kind.TABLE, advice=NEEDED):
+        kind = kind_of(source)
+        if kind is Kind.FLIGHT_LOG or (kind is not Kind.TABLE and source.suffix.lower() == ".tlog"):
+            _report_flight(source, table, output, as_json=as_json)
+            return
+        loaded = load_table(source)
+    if is_csv:
+        raise BadInput(f"{source}: only a flight log exports to CSV")
+    table_page(loaded).save(output)
     finish({"page": str(output)}, f"Saved as {output}.", as_json=as_json)
 
 
@@ -53,5 +61,11 @@ def _report_flight(source: Path, table: Path | None, output: Path, *, as_json: b
     else:
         flight_page(flight).save(output)
     outcome, reason = flight.outcome
-    result = {"page": str(output), "outcome": outcome, "reason": reason, "cut_short": flight.is_cut_short}
+    result: dict[str, object] = {
+        "page": str(output),
+        "outcome": outcome,
+        "reason": reason,
+        "cut_short": flight.is_cut_short,
+    }
+    result |= {"lost": tell_losses(flight.recording.losses)}
     finish(result, f"Saved as {output}.", as_json=as_json)

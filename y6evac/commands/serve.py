@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from params.kinds import Kind
+from params.outputs import check_output
 from y6evac.commands.common import finish, tell
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wi
     from hil.serve import ServedFlight
     from params.files import write_text
 
+    if out:
+        check_output(out / "truth.csv", Kind.TRUTH)
     setup, (x, y, _) = evacuation.setup, evacuation.start_m
     exits_m = [each.position_m for each in evacuation.table.building.exits]
     greeting = f"Serving on {address}. The vehicle stands at {x:.2f},{y:.2f}."

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput
+from params.kinds import Kind
+from params.outputs import check_output
 from y6evac.commands.common import (
     JsonOption,
     ProfileOption,
@@ -96,6 +98,9 @@ def sim(
         serve_flight(evacuation, serve, out, wiped=wiped, as_json=as_json)
         return
 
+    if out:
+        for name, kind in (("sim.tlog", Kind.FLIGHT_LOG), ("truth.csv", Kind.TRUTH), ("flight.png", Kind.PICTURE)):
+            check_output(out / name, kind)
     if watch:
         from y6evac.station.watch import watching
     with watching(plan, setup.profile, setup.site) if watch else nullcontext() as watcher:

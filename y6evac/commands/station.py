@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import needs_extra
-from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish
+from y6evac.commands.common import JsonOption, ProfileOption, SiteOption, finish, tell_losses
 
 if TYPE_CHECKING:
     from firmware_bridge.ground.telemetry import Telemetry
@@ -54,7 +54,9 @@ def station(
     with ExitStack() as stack:
         if source and (source.lower().endswith(".tlog") or Path(source).is_file()):
             flight = open_flight(Path(source), table)
-            name, recording = flight.name + " (cut short)" * flight.is_cut_short, flight.recording
+            name, recording = flight.name, flight.recording
+            if tell_losses(recording.losses):
+                name += " (cut short)" if flight.is_cut_short else " (damaged)"
             drawing = Drawing(flight.plan) if flight.plan else None
             subject = PageSource(name, recording.telemetry, drawing, end_s=recording.end_s)
         else:

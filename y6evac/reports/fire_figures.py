@@ -18,6 +18,7 @@ from planner.fire.town import Floats
 from planner.fire.world import World
 from y6evac.reports.page import save_figure
 
+FIGURE_FILES = ("figure2-learning.png", "figure3-score-by-time.png", "figure4-snapshots.png", "figure5-policies.png")
 FIERYNESS = {
     "unburnt": "#b9b4a7",
     "heating": "#f7d038",
@@ -127,12 +128,7 @@ def draw_comparison(
     """Figures 2 to 4 are of the task with the most brigades."""
     task, entries = max(zip(tasks, results, strict=True), key=lambda pair: len(pair[0].world.scenario.brigades))
     typical = {generation: entries["fuzzy"].tunings[0].typical[generation] for generation in GENERATIONS}
-    figures = {
-        folder / "figure2-learning.png": _learning(entries),
-        folder / "figure3-score-by-time.png": _score_by_time(task, typical),
-        folder / "figure4-snapshots.png": _snapshots(task, typical),
-        folder / "figure5-policies.png": _policies(names, results),
-    }
-    for path, figure in figures.items():
-        save_figure(figure, path)
-    return list(figures)
+    figures = _learning(entries), _score_by_time(task, typical), _snapshots(task, typical), _policies(names, results)
+    for name, figure in zip(FIGURE_FILES, figures, strict=True):
+        save_figure(figure, folder / name)
+    return [folder / name for name in FIGURE_FILES]

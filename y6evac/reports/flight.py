@@ -39,8 +39,8 @@ def flight_page(flight: PastFlight) -> Page:
     page = Page(f"Flight report: {flight.plan.building.name}" if flight.plan else "Flight report")
     explains = reason and outcome not in (Outcome.EVACUATED, Outcome.NO_ROUTE)
     page.heading(OUTCOMES[outcome] + (f": {reason}" if explains else ""))
-    if flight.is_cut_short:
-        page.paragraph(f"The log is cut short or damaged at {recording.end_s:.1f} s. This page goes up to there.")
+    for loss in recording.losses:
+        page.paragraph(f"Note: {loss}.")
     progress = recording.telemetry.progress.at(math.inf)
     if flight.plan and progress and progress.building != building_number(flight.plan.building):
         page.paragraph("The guide flew with another building or other exits than those drawn here.")

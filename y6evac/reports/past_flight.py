@@ -46,7 +46,7 @@ class PastFlight:
 
     @property
     def is_cut_short(self) -> bool:
-        return self.recording.unread_bytes > 0
+        return self.recording.is_cut_short
 
     @cached_property
     def flown_s(self) -> tuple[float, float] | None:

@@ -12,7 +12,7 @@ setup:
     rotor: {max_thrust_n: 8.0, lag_s: 0.03, thrust_curve: 0.65, yaw_torque_m: 0.016, coaxial_loss: 0.15, pwm_min_us: 1000,
       pwm_max_us: 2000, spin_min: 0.15, spin_max: 0.95}
     battery: {endurance_s: 600.0, reserve: 0.2, low_volts: 10.8}
-    imu: {accelerometer_noise: 0.01, gyro_noise: 0.0004, accelerometer_walk: 0.002, gyro_walk: 5.0e-05}
+    imu: {accelerometer_noise: 0.01, gyro_noise: 0.0004, accelerometer_walk: 0.002, gyro_walk: 5e-05}
     gains: {position: 6.04, velocity: 3.47, height: 14.8, climb: 4.63, tilt: 91.9, tilt_rate: 20.8, yaw: 20.0, yaw_rate: 8.0,
       force_observer: 39.7, torque_observer: 4.88, rotor_lead: 1.06, attitude_lead_s: 0.0297}
     autopilot_gains: {rate: 22.4, rate_integral: 1.73, rate_derivative_s: 0.0314, angle: 5.38, input_s: 0.0398,

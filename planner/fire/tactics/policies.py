@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from params.errors import BadInput
 from params.files import Settings, read_yaml, validate
+from params.kinds import Kind, expecting
 from planner.fire._brigades import Policy
 from planner.fire.tactics._paper import Fuzzy, Handcrafted, Linear
 from planner.fire.tactics._team import RULE_NAMES, TABLE_SHAPE, Team
@@ -135,8 +136,9 @@ def load_policy(name: str) -> PolicySettings:
     path = Path(__file__).parents[1] / "data" / f"{name.lower()}.yaml" if name.lower() in METHODS else Path(name)
     if not path.exists():
         raise BadInput(f"the policy '{name}' is neither a file nor one of {', '.join([*NAMED, *METHODS])}")
-    content = read_yaml(path)
-    content["method"] = method = str(content.get("method")).lower()
-    if method not in METHODS:
-        raise BadInput(f"{path}: not a brigade policy: its method must be one of {', '.join(METHODS)}")
-    return validate(METHODS[method], content, path)
+    with expecting(path, Kind.POLICY):
+        content = read_yaml(path)
+        content["method"] = method = str(content.get("method")).lower()
+        if method not in METHODS:
+            raise BadInput(f"{path}: not a brigade policy: its method must be one of {', '.join(METHODS)}")
+        return validate(METHODS[method], content, path)

@@ -1,5 +1,6 @@
 import io
 import random
+from itertools import islice, product
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,54 @@ def test_format_1_still_opens():
     ]
     assert (log.profile.mass_kg, log.site.output, log.plan) == (1.8, "motors", b"plan")
     assert len(poses) == 19 and poses[0].position_m == pytest.approx((0, 0, 0), abs=0.05)
+
+
+def flipped(content, at, bit=0):
+    return content[:at] + bytes([content[at] ^ 1 << bit]) + content[at + 1 :]
+
+
+def test_a_flipped_bit_costs_its_own_record_and_is_told(content, tmp_path):
+    start = read_log(stored(tmp_path, content)).body_start
+    content = content[
+        : start + sum(8 + len(each.frame) for each in islice(read_log(tmp_path / "flight.tlog").records(), 400))
+    ]
+    log = read_log(stored(tmp_path, content))
+    whole = list(log.records())
+    assert not log.losses
+    for number in (200, 399):
+        at = start + sum(8 + len(each.frame) for each in whole[:number])
+        # The stamp's last three bytes can be wrong and still in order, which nothing shows.
+        for offset, bit in product([0, 1, 2, 3, 4, *range(8, 8 + len(whole[number].frame))], (2, 7)):
+            log = read_log(stored(tmp_path, flipped(content, at + offset, bit)))
+            assert list(log.records()) == whole[:number] + whole[number + 1 :] and len(log.losses) == 1
+
+
+@pytest.mark.parametrize("filling", [bytes(4096), b"\xfd" * 4096, random.Random(1).randbytes(4096), b""], ids=range(4))
+def test_a_bad_block_costs_only_the_records_in_it(content, tmp_path, filling):
+    whole = list(read_log(stored(tmp_path, content[:200_000])).records())
+    log = read_log(stored(tmp_path, content[:100_000] + filling + content[104_096:200_000]))
+    part, (damage,) = list(log.records()), log.damage
+    lost = set(whole) - set(part)
+    assert set(part) < set(whole) and 4096 <= sum(8 + len(each.frame) for each in lost) < 4096 + 2 * 290
+    assert all(damage.time_s <= each.time_s <= damage.until_s for each in lost)
+
+
+@pytest.mark.parametrize(
+    ("at", "settings", "plan"), [(2, True, True), (8, False, False), (200, False, False), (-20, True, False)]
+)
+def test_a_damaged_header_costs_no_record_of_the_flight(content, tmp_path, at, settings, plan):
+    whole = read_log(stored(tmp_path, content[:50_000]))
+    log = read_log(stored(tmp_path, flipped(content[:50_000], at % whole.body_start)))
+    assert list(log.records()) == list(whole.records())
+    assert (log.profile == SETUP.profile, log.plan == PLAN, "header" in log.losses[0]) == (settings, plan, not plan)
+
+
+def test_each_command_says_what_was_lost(y6evac, tmp_path):
+    assert y6evac("sim", "--start", "8,8", "--out", ".").returncode == 0
+    content = (tmp_path / "sim.tlog").read_bytes()
+    whole = y6evac("replay", "sim.tlog", "--json").json
+    stored(tmp_path, content[: len(content) // 2] + bytes(500) + content[len(content) // 2 + 500 :])
+    done = {command: y6evac(command, "flight.tlog", "--json") for command in ("replay", "fit", "report")}
+    assert all("is damaged at" in each.stderr and "is damaged at" in each.json["lost"][0] for each in done.values())
+    assert done["replay"].json["seconds"] == whole["seconds"] and not whole["lost"]
+    assert done["report"].json["outcome"] == "evacuated" and "is damaged at" in (tmp_path / "flight.html").read_text()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput
+from params.kinds import Kind, kind_of
 from y6evac.commands.common import parse_numbers, parse_point, tell
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def open_building(
     """The building that the four options above describe."""
     from planner.maps.building import load_building
 
-    if path and path.suffix.lower() == ".npz":
+    if path and (kind_of(path) is Kind.TABLE or path.suffix.lower() == ".npz"):
         raise BadInput(f"{path} is a table, not a building; sim and campaign take it as --table")
     return load_building(path, [parse_point(text) for text in exits or ()], resolution, layers or ())
 
