@@ -140,7 +140,7 @@ def test_version_1_files_open_and_are_written_back_the_same(method):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("mass_kg: 2", "not a brigade policy"),
+        ("colour: red", "not a brigade policy"),
         ("format: 2\nmethod: linear\nweights: [0, 0, 0, 0, 0, 0]", "format 2"),
         ("method: linear\nweights: [0, 0]", "weights"),
         ("method: team\nweights: {area: 1}", "'age' is missing"),

@@ -27,7 +27,7 @@ def test_each_mistake_gets_one_line_and_its_status(y6evac, tmp_path):
     assert y6evac("train", "hut.map", "--exit", "3.5,1").is_one_line(2, "inside a wall")
     assert y6evac("train", "hut.map", "--exit", "1,1", "--radius", "3").is_one_line(1, "nothing reaches")
     assert y6evac("train", "hut.map", "--exit", "1,1", "--cell", "0").is_one_line(2, "cell")
-    assert y6evac("train", "hut.map", "--exit", "1,1", "-o", "hut.map").is_one_line(2, "building itself")
+    assert y6evac("train", "hut.map", "--exit", "1,1", "-o", "hut.map").is_one_line(2, "inputs")
     assert y6evac("train", "gone.yaml").is_one_line(2, "gone.yaml")
     assert y6evac("train", "hut.map", "--exit", "1,1").returncode == 0
     assert y6evac("route", "table.npz", "--start", "3.5,1").is_one_line(2, "inside a wall")
