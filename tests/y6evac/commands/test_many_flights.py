@@ -45,4 +45,4 @@ def test_tune_improves_poor_gains_and_keeps_the_rest_of_the_profile(y6evac, tmp_
     assert done.json["gains"]["cost_m"] < done.json["gains"]["cost_before_m"]
     tuned = load_profile(tmp_path / "tuned.yaml")
     assert tuned.model_dump(exclude=set(BOUNDS)) == Profile(mass_kg=1.6).model_dump(exclude=set(BOUNDS))
-    assert y6evac("tune", "mine.yaml", "-o", "mine.yaml").is_one_line(2, "the profile itself")
+    assert y6evac("tune", "mine.yaml", "-o", "mine.yaml").is_one_line(2, "inputs")

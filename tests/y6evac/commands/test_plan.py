@@ -33,7 +33,7 @@ def test_each_mistake_gets_one_line_and_its_status(y6evac, tmp_path):
     assert y6evac("route", "table.npz", "--start", "3.5,1").is_one_line(2, "inside a wall")
     assert y6evac("route", "table.npz", "--start", "-3,1").is_one_line(2, "off the map")
     assert y6evac("route", "table.npz", "--start", "5,2").is_one_line(1, "cut off")
-    assert y6evac("route", "hut.map", "--start", "1,1").is_one_line(2, "damaged")
+    assert y6evac("route", "hut.map", "--start", "1,1").is_one_line(2, "is a map")
 
 
 def test_show_and_report_keep_names_as_text(y6evac, tmp_path):
