@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import get_args
 
 from pydantic import BaseModel
 
 from firmware_bridge.onboard.states import TABLE
-from hil.world import World
+from hil.world import PRESETS, ROUGHNESS, World
 from params import thresholds
 from params.profile import Profile
 from params.site import Site
@@ -42,6 +43,9 @@ def _settings(model: BaseModel, prefix: str = "") -> Iterator[tuple[str, str, st
         else:
             default = "" if stored[name] is None else json.dumps(stored[name]).replace('"', "")
             yield f"`{prefix}{name}`", default, field.description or ""
+            for kind in get_args(field.annotation):  # a section that may be left out
+                if isinstance(kind, type) and issubclass(kind, BaseModel):
+                    yield from _settings(kind(), f"{prefix}{name}.")
 
 
 def _supervisor() -> Iterator[tuple[str, str, str, str]]:
@@ -52,6 +56,10 @@ def _supervisor() -> Iterator[tuple[str, str, str, str]]:
 
 TABLES = {
     "checks": _table(("Check", "Needs"), ((name, needs.format_map(THRESHOLDS)) for name, needs in CHECKS.items())),
+    "presets": _table(
+        ("Setting", *(f"`{name}`" for name in PRESETS)),
+        ((f"`{name}`", *map(json.dumps, values)) for name, values in ROUGHNESS.items()),
+    ),
     "supervisor": _table(("Event", "When", "In", "Leads to"), _supervisor()),
     **{
         type(model).__name__.lower(): _table(("Setting", "Default", "Meaning"), _settings(model))

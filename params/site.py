@@ -97,6 +97,14 @@ class PoseSettings(Settings):
     noise_deg: float = Field(default=0.5, gt=0, le=20, description="Standard deviation of the heading")
 
 
+class Rangefinder(Settings):
+    """One that looks down, wired to the autopilot."""
+
+    height_m: float = Field(default=0.1, ge=0, le=1, description="What it reads with the vehicle on the floor")
+    min_m: float = Field(default=0.05, ge=0, le=1, description="The shortest distance that it measures")
+    max_m: float = Field(default=8.0, gt=1, le=100, description="The longest")
+
+
 class Box(Settings):
     """The companion keeps the vehicle inside it, whatever the guide asks."""
 
@@ -125,6 +133,7 @@ class Site(Settings):
     output: Annotated[Output, LowerCase] = Field(default="attitude", description="`motors`, `attitude` or `velocity`")
     links: Links = Field(default_factory=Links)
     pose: PoseSettings = Field(default_factory=PoseSettings)
+    rangefinder: Rangefinder | None = Field(default=None, description="A downward rangefinder; `{}` for a usual one")
     box: Box = Field(default_factory=Box)
     leading: Leading = Field(default_factory=Leading)
 

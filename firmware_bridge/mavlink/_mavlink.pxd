@@ -8,6 +8,8 @@ cdef extern from "ardupilotmega/mavlink.h" nogil:
         LOCAL_POSITION_NED "MAVLINK_MSG_ID_LOCAL_POSITION_NED"
         HIGHRES_IMU "MAVLINK_MSG_ID_HIGHRES_IMU"
         SERVO_OUTPUT_RAW "MAVLINK_MSG_ID_SERVO_OUTPUT_RAW"
+        DISTANCE_SENSOR "MAVLINK_MSG_ID_DISTANCE_SENSOR"
+        DOWNWARD "MAV_SENSOR_ROTATION_PITCH_270"
         SET_ATTITUDE_TARGET "MAVLINK_MSG_ID_SET_ATTITUDE_TARGET"
         SET_POSITION_TARGET "MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED"
         SET_ACTUATOR_CONTROL_TARGET "MAVLINK_MSG_ID_SET_ACTUATOR_CONTROL_TARGET"
@@ -46,6 +48,11 @@ cdef extern from "ardupilotmega/mavlink.h" nogil:
         uint32_t time_usec
         uint16_t servo1_raw, servo2_raw, servo3_raw, servo4_raw, servo5_raw, servo6_raw
         uint8_t port
+
+    ctypedef struct DistanceMessage "mavlink_distance_sensor_t":
+        uint32_t time_boot_ms
+        uint16_t min_distance, max_distance, current_distance
+        uint8_t orientation
 
     ctypedef struct AttitudeTarget "mavlink_set_attitude_target_t":
         uint32_t time_boot_ms

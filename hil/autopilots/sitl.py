@@ -15,6 +15,7 @@ from pathlib import Path
 from firmware_bridge.mavlink.messages import AUTOPILOT, LOITER, SCRIPT_FILE, STABILIZE, Outbox, mavlink
 from firmware_bridge.onboard.preflight import ORIGIN_DEGREES
 from hil.autopilots.autopilot import PILOT_DESCENT_MPS
+from hil.autopilots.read_back import SlowReadBack
 from hil.vehicle._plant import Plant
 from params.ardupilot.wanted import in_all_spellings, write_parameters
 from params.errors import BadInput, Refused
@@ -27,11 +28,12 @@ STAMP_STEP_S = STEP_S + 1e-10
 SCRIPT_WAKE_S = 0.0012  # the script's thread looks at the simulated clock once a millisecond of real time
 SILENCE_S = 30.0
 FULL_THROTTLE_A = 50.0  # what SITL's battery model draws
+VOLTS_STEP = 0.02  # SITL is told of the pack's sag in steps of this size
 
 _SERVOS = struct.Struct("<HHI6H")
 _SENSORS = (
     '\n{"timestamp":%.10f,"imu":{"gyro":[%.6f,%.6f,%.6f],"accel_body":[%.5f,%.5f,%.5f]},"position":[%.5f,%.5f,%.5f],'
-    '"velocity":[%.5f,%.5f,%.5f],"quaternion":[%.7f,%.7f,%.7f,%.7f],"no_time_sync":1}\n'
+    '"velocity":[%.5f,%.5f,%.5f],"quaternion":[%.7f,%.7f,%.7f,%.7f],%s"no_time_sync":1}\n'
 )
 
 
@@ -44,11 +46,11 @@ def find_arducopter(kind: str) -> Path:
     raise BadInput(f"--autopilot {kind}: expected builtin, ardupilot or the path of an ArduCopter SITL program")
 
 
-def _simulation_parameters(profile: Profile) -> dict[str, float]:
+def _simulation_parameters(profile: Profile, volts: float) -> dict[str, float]:
     hover_output = profile.rotor.spin_min + (profile.rotor.spin_max - profile.rotor.spin_min) * profile.hover_share**0.7
     return {
         "SIM_RATE_HZ": 1 / STEP_S,
-        "SIM_BATT_VOLTAGE": profile.battery.full_volts,
+        "SIM_BATT_VOLTAGE": volts,
         "BATT_CAPACITY": round(FULL_THROTTLE_A * hover_output * profile.battery.endurance_s / 3.6),
         "LOG_BACKEND_TYPE": 0,
         # The simulated pilot's radio: the mode switch rests at position 6
@@ -72,7 +74,9 @@ class Sitl:
         parameters: Mapping[str, float],
         script: bool = True,
     ) -> None:
-        self._plant = plant
+        self._plant, self._rangefinder, self._full_volts = plant, site.rangefinder, profile.battery.full_volts
+        self._volts = self._full_volts * plant.voltage_share
+        self._read_back = SlowReadBack() if plant.world.slow_read_back else None
         self.script_in_step = False
         self._steps = 0
         self._frame_count = -1
@@ -82,7 +86,7 @@ class Sitl:
         self._console_outbox = Outbox(255, 190)
         with ExitStack() as self._cleanup:
             self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="y6evac-sitl-")))
-            values = in_all_spellings(_simulation_parameters(profile) | dict(parameters))
+            values = in_all_spellings(_simulation_parameters(profile, self._volts) | dict(parameters))
             write_parameters(self.folder / "defaults.parm", values, "For one simulated flight")
             (self.folder / "scripts").mkdir()
             if script:
@@ -153,7 +157,8 @@ class Sitl:
         plant = self._plant
         plant.step(self._pwm, STEP_S)
         self._steps += 1
-        sensors = _SENSORS % (self._steps * STAMP_STEP_S, *plant.read_imu(), *plant.state_ned[:10])
+        distance = f'"rng_1":{plant.range_m(self._rangefinder.height_m):.4f},' if self._rangefinder else ""
+        sensors = _SENSORS % (self._steps * STAMP_STEP_S, *plant.read_imu(), *plant.state_ned[:10], distance)
         assert self._peer is not None
         self._physics.sendto(sensors.encode(), self._peer)
         self._await_servos()
@@ -180,13 +185,17 @@ class Sitl:
             time.sleep(SCRIPT_WAKE_S)
         self._step()
         if self._steps % 40 == 0:
+            if (volts := self._full_volts * self._plant.voltage_share) < self._volts - VOLTS_STEP:
+                self.set_battery(volts)
             self._talk(self._console, self._console_outbox.take())
-        return sent + self._talk(self._companion, b"")
+        sent += self._talk(self._companion, b"")
+        return self._read_back.held(sent) if self._read_back else sent
 
     def pilot(self, *, descending: bool) -> None:
         self._radio.send(struct.pack("<8H", 1500, 1500, 1000 if descending else 1500, 1500, 1000, 0, 0, 0))
 
     def set_battery(self, volts: float) -> None:
+        self._volts = volts
         self._console_outbox.send(mavlink.MAVLink_param_set_message(*AUTOPILOT, b"SIM_BATT_VOLTAGE", volts, 9))
 
     def close(self) -> None:

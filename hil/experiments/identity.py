@@ -45,9 +45,9 @@ def _record(plan: Plan, *, asked_only: bool = False) -> Record:
 
 
 def _plan(record: Record) -> Plan:
-    """A setting that is newer than the record takes its default."""
+    """A setting that is newer than the record takes its default, and in the world that of `lab`."""
     stored = record["setup"]
-    models = Profile(**stored["profile"]), Site(**stored["site"]), World(**stored["world"])
+    models = Profile(**stored["profile"]), Site(**stored["site"]), World.preset("lab", **stored["world"])
     setup = Setup(*models, stored["autopilot"], seed=stored["seed"], parameters=stored["parameters"])
     draws = record["varied"], record["fixed_world"], record.get("pairs", False), record.get("sized", False)
     return Plan(setup, tuple(record["kinds"]), tuple(record["levels"]), *draws)

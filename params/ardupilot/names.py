@@ -51,6 +51,9 @@ _IN_47 = {
     **_controller("PSC_VELXY", "PSC_NE_VEL", 1, 100),
     **_controller("PSC_VELZ", "PSC_D_VEL", 1, 100),
     **_controller("PSC_ACCZ", "PSC_D_ACC", 10, 1000),
+    "RNGFND1_MIN_CM": Spelling("RNGFND1_MIN", 100),
+    "RNGFND1_MAX_CM": Spelling("RNGFND1_MAX", 100),
+    "RNGFND1_GNDCLEAR": Spelling("RNGFND1_GNDCLR", 100),
     "RTL_ALT": Spelling("RTL_ALT_M", 100),
     "RTL_ALT_FINAL": Spelling("RTL_ALT_FINAL_M", 100),
     "RTL_CLIMB_MIN": Spelling("RTL_CLIMB_MIN_M", 100),
@@ -75,8 +78,8 @@ def spelling_among(name: str, known: Collection[str]) -> Spelling:
     for spelling in reversed(spellings(name)):
         if spelling.name in known:
             return spelling
-    # Development builds of 4.7 took the MAV_ names long before the others, so those say nothing about the rest.
-    is_47 = any(new.name in known for new in _IN_47.values() if not new.name.startswith("MAV_"))
+    # Development builds of 4.7 took the MAV_ and RNGFND names early, so those say nothing about the rest.
+    is_47 = any(new.name in known for new in _IN_47.values() if not new.name.startswith(("MAV_", "RNGFND")))
     return _IN_47[name] if is_47 and name in _IN_47 else Spelling(name)
 
 

@@ -1,4 +1,4 @@
-"""The built-in autopilot's 400 Hz loop: sensing, flight modes, setpoints and the four state streams."""
+"""The built-in autopilot's 400 Hz loop: sensing, flight modes, setpoints and the fast streams."""
 
 from types import SimpleNamespace
 
@@ -21,7 +21,10 @@ cdef enum:
 
 cdef double LOOP_S = 0.0025
 cdef double ARMING_DELAY_S = 2.0, SPOOL_S = 0.5, LANDED_S = 1.0
-cdef int[4] STREAMS = [mav.ATTITUDE_QUATERNION, mav.LOCAL_POSITION_NED, mav.HIGHRES_IMU, mav.SERVO_OUTPUT_RAW]
+cdef int SLOW_LOOPS = 20  # ArduCopter reads its rangefinder, and the outputs of its MAIN pins, at 20 Hz
+cdef int[5] STREAMS = [
+    mav.ATTITUDE_QUATERNION, mav.LOCAL_POSITION_NED, mav.HIGHRES_IMU, mav.SERVO_OUTPUT_RAW, mav.DISTANCE_SENSOR
+]
 
 
 cdef class Firmware:
@@ -35,8 +38,12 @@ cdef class Firmware:
     cdef Parser parser
     cdef Buffer other_frames
     cdef double pwm[6]
+    cdef double read_back[6]
     cdef long loops
-    cdef long stream_loops[4]
+    cdef long stream_loops[5]
+    cdef bint slow_read_back, has_rangefinder
+    cdef mav.DistanceMessage distance
+    cdef double rangefinder_height, full_volts, least_volts, most_volts
     cdef double pwm_min, pwm_range, spin_arm, guided_timeout, land_speed, top_climb
     cdef bint true_thrust
 
@@ -52,7 +59,7 @@ cdef class Firmware:
 
     def __init__(self, parameters, motors, profile, Plant plant not None, Writer outbox not None):
         self.plant, self.outbox, self.parser, self.other_frames = plant, outbox, Parser(), Buffer()
-        self.navigation, self.stabiliser = Navigation(parameters), Stabiliser(parameters, motors)
+        self.navigation, self.stabiliser = Navigation(parameters, LOOP_S), Stabiliser(parameters, motors)
         self.script, self.script_running = ScriptModel(), parameters["SCR_ENABLE"]
         self.curve = Mixer(profile)
         self.top_climb = parameters["WPNAV_SPEED_UP"] / 100
@@ -68,6 +75,13 @@ cdef class Firmware:
         self.pwm_min = parameters["MOT_PWM_MIN"]
         self.pwm_range = parameters["MOT_PWM_MAX"] - self.pwm_min
         self.pwm = [self.pwm_min] * 6
+        self.read_back = [self.pwm_min] * 6
+        self.slow_read_back, self.full_volts = plant.world.slow_read_back, profile.battery.full_volts
+        self.least_volts, self.most_volts = parameters["MOT_BAT_VOLT_MIN"], parameters["MOT_BAT_VOLT_MAX"]
+        self.has_rangefinder = parameters["RNGFND1_TYPE"] != 0
+        self.rangefinder_height, self.distance.orientation = parameters["RNGFND1_GNDCLEAR"] / 100, mav.DOWNWARD
+        self.distance.min_distance = round(parameters["RNGFND1_MIN_CM"])
+        self.distance.max_distance = round(parameters["RNGFND1_MAX_CM"])
         self.spin_arm, self.land_speed = parameters["MOT_SPIN_ARM"], parameters["LAND_SPEED"] / 100
         self.guided_timeout = max(parameters["GUID_TIMEOUT"], 0.1)
         self.true_thrust = int(parameters["GUID_OPTIONS"]) & 8
@@ -79,7 +93,7 @@ cdef class Firmware:
 
     def stream(self, int message_id, double interval_s):
         """Sets the rate of a state stream, or stops it. Returns whether the message is one."""
-        for index in range(4):
+        for index in range(5):
             if STREAMS[index] == message_id:
                 self.stream_loops[index] = 2 * max(round(interval_s / (2 * LOOP_S)), 1) if interval_s > 0 else 0
                 return True
@@ -121,8 +135,18 @@ cdef class Firmware:
     cdef void _sense(self) noexcept:
         self.plant.move(self.pwm, LOOP_S)
         self.plant.sense()
-        self.navigation.predict(self.plant.gyro, self.plant.specific_force, LOOP_S)
+        self.navigation.predict(self.plant, LOOP_S)
         self.loops += 1
+        if self.has_rangefinder and self.loops % SLOW_LOOPS == 0:
+            self.distance.current_distance = <int>min(100 * self.plant.range_m(self.rangefinder_height), 65535)
+
+    cdef double _output_for(self, double share) noexcept:
+        """With battery compensation, a share is of the thrust at `MOT_BAT_VOLT_MAX`."""
+        cdef double output = self.curve.output_for(share * self.curve.max_thrust), idle = self.curve.spin_min
+        if not 0 < self.most_volts > self.least_volts:
+            return output
+        cdef double volts = clamp(self.full_volts * self.plant.voltage(), self.least_volts, self.most_volts)
+        return idle + min((output - idle) * self.most_volts / volts, self.curve.spin_range)
 
     cdef void _hold(self) noexcept:
         """Starts position control afresh, braking to a stop."""
@@ -204,11 +228,13 @@ cdef class Firmware:
             self.landed = False
             self.stabiliser.hold_attitude(&self.navigation.state, self._fly(), LOOP_S, shares)
             for motor in range(6):
-                shares[motor] = self.curve.output_for(shares[motor] * self.curve.max_thrust)
+                shares[motor] = self._output_for(shares[motor])
         for motor in range(6):
             if self._milliseconds() < self.script.driven_until_ms:
                 shares[motor] = self.script.outputs[motor]
             self.pwm[motor] = floor(self.pwm_min + self.pwm_range * shares[motor] + 0.5)
+            if not self.slow_read_back or self.loops % SLOW_LOOPS == 0:
+                self.read_back[motor] = self.pwm[motor]
 
     cdef Quat _fly(self) noexcept:
         """Runs the flight mode: sets the throttle, and returns the attitude to hold."""
@@ -248,7 +274,7 @@ cdef class Firmware:
         cdef bint resting = (
             self.stabiliser.throttle <= 0
             and self.shaper.reference.velocity.z > 0
-            and norm(self.navigation.acceleration) < 1
+            and norm(self.navigation.slow_acceleration) < 1
             and abs(self.navigation.state.velocity.z) < 1
         )
         self.resting_s = self.resting_s + LOOP_S if resting else 0
@@ -264,10 +290,10 @@ cdef class Firmware:
         cdef Navigation navigation = self.navigation
         cdef Quat q = navigation.state.attitude
         cdef Vec at = navigation.state.position, speed = navigation.state.velocity, rates = navigation.state.rates
-        cdef Vec force = navigation.force[1], gyro = navigation.gyro[1]
-        cdef bint[4] due
+        cdef Vec force = navigation.smooth.specific_force, gyro = navigation.smooth.gyro
+        cdef bint[5] due
         cdef int index
-        for index in range(4):
+        for index in range(5):
             due[index] = self.stream_loops[index] and self.loops % self.stream_loops[index] == 0
         if due[0]:
             memset(&attitude, 0, sizeof(attitude))
@@ -289,7 +315,10 @@ cdef class Firmware:
         if due[3]:
             memset(&servos, 0, sizeof(servos))
             servos.time_usec = self.loops * 2500
-            servos.servo1_raw, servos.servo2_raw = <int>self.pwm[0], <int>self.pwm[1]
-            servos.servo3_raw, servos.servo4_raw = <int>self.pwm[2], <int>self.pwm[3]
-            servos.servo5_raw, servos.servo6_raw = <int>self.pwm[4], <int>self.pwm[5]
+            servos.servo1_raw, servos.servo2_raw = <int>self.read_back[0], <int>self.read_back[1]
+            servos.servo3_raw, servos.servo4_raw = <int>self.read_back[2], <int>self.read_back[3]
+            servos.servo5_raw, servos.servo6_raw = <int>self.read_back[4], <int>self.read_back[5]
             self.outbox.pack(mav.SERVO_OUTPUT_RAW, &servos, sizeof(servos))
+        if due[4] and self.has_rangefinder:
+            self.distance.time_boot_ms = self._milliseconds()
+            self.outbox.pack(mav.DISTANCE_SENSOR, &self.distance, sizeof(self.distance))

@@ -47,6 +47,8 @@ TUNING_DEFAULTS = {
     **{"PSC_POSXY_P": 1, "PSC_POSZ_P": 1, "PSC_VELZ_P": 5, "PSC_JERK_XY": 5, "MOT_YAW_HEADROOM": 200},
     **{"INS_GYRO_FILTER": 20, "INS_ACCEL_FILTER": 20, "EK3_ACC_P_NSE": 0.35, "EK3_GYRO_P_NSE": 0.015},
     **{"EK3_ABIAS_P_NSE": 0.02, "EK3_GBIAS_P_NSE": 0.001, "BATT_LOW_TIMER": 10},
+    **{"AHRS_TRIM_X": 0, "AHRS_TRIM_Y": 0, "MOT_BAT_VOLT_MIN": 0, "MOT_BAT_VOLT_MAX": 0},
+    **{"RNGFND1_TYPE": 0, "RNGFND1_MIN_CM": 20, "RNGFND1_MAX_CM": 700, "RNGFND1_GNDCLEAR": 10},
 }
 
 
@@ -58,7 +60,7 @@ class BuiltinAutopilot:
         self._plant, self._profile = plant, profile
         self._parameters = {**DEFAULTS, **TUNING_DEFAULTS, **parameters}
         self._outbox, self._parser = Outbox(*AUTOPILOT), Parser()
-        self._volts = profile.battery.full_volts
+        self._set_volts: float | None = None
         self._charge = 1.0
         self._senders: dict[int, Callable[[], None]] = {
             mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._send_heartbeat,
@@ -99,7 +101,12 @@ class BuiltinAutopilot:
         self.firmware.pilot_climb_mps = -PILOT_DESCENT_MPS if descending else 0
 
     def set_battery(self, volts: float) -> None:
-        self._volts = volts
+        self._set_volts = volts
+
+    @property
+    def _volts(self) -> float:
+        sagged = self._profile.battery.full_volts * self._plant.voltage_share
+        return sagged if self._set_volts is None else self._set_volts
 
     def close(self) -> None:
         pass

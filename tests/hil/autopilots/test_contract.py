@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from firmware_bridge.frames import attitude_to_ned, euler_angles, to_ned
@@ -20,9 +21,9 @@ MARKED_US = [1560, 1670, 1561, 1671, 1562, 1672]  # near a hover, and unlike any
 
 
 class Bench:
-    def __init__(self, kind, parameters):
-        self.plant = Plant(Profile(), World(), Space(), (0, 0, 0))
-        self.autopilot = start_autopilot(kind, self.plant, Profile(), Site(), parameters)
+    def __init__(self, kind, parameters, world=None, site=None):
+        self.plant = Plant(Profile(), world or World.preset("lab"), Space(), (0, 0, 0))
+        self.autopilot = start_autopilot(kind, self.plant, Profile(), site or Site(), parameters)
         self.sensor, self.link = PoseSensor(self.plant, World()), mavlink.MAVLink(self, 1, 191)
         self.link.robust_parsing = True  # at boot, ArduPilot writes a few bytes for a radio's bootloader
         self.outgoing, self.heard, self.last, self.feeds_poses = b"", [], {}, True
@@ -111,8 +112,8 @@ class Bench:
 
 @pytest.fixture(params=["builtin", pytest.param("ardupilot", marks=pytest.mark.ardupilot)])
 def bench(request):
-    def start(**parameters):
-        made = Bench(request.param, parameters)
+    def start(world=None, site=None, **parameters):
+        made = Bench(request.param, parameters, world, site)
         request.addfinalizer(made.autopilot.close)
         return made.boot()
 
@@ -207,3 +208,26 @@ def test_the_emergency_stop_beats_the_script(bench):
     autopilot.link.command_long_send(1, 1, mavlink.MAV_CMD_DO_AUX_FUNCTION, 0, 31, 2, 0, 0, 0, 0, 0)
     assert autopilot.driven_ticks(0.1, lambda: autopilot.to_script(0)) <= 7
     assert not autopilot.plant.powered
+
+
+def test_a_hover_with_trim_vibration_slow_read_back_and_a_rangefinder(bench):
+    rough = {"trim_deg": 4, "vibration_mps2": 5, "slow_read_back": True, "sag": 0.1, "battery_compensation": True}
+    autopilot = bench(World.preset("lab", **rough), Site(rangefinder={}), INS_ACCEL_FILTER=20).arm().take_off()
+    for name, interval_us in (("ATTITUDE_QUATERNION", 5000), ("HIGHRES_IMU", 5000), ("DISTANCE_SENSOR", 20_000)):
+        assert autopilot.stream(name, interval_us) == ACCEPTED
+    heard = autopilot.run(4, autopilot.keep_alive)
+
+    def columns(name, *fields):
+        return np.array([[getattr(each, field) for field in fields] for each in heard if each.get_type() == name])
+
+    # The attitude is the airframe's, and the IMU is not turned.
+    tilts = [euler_angles(tuple(row))[:2] for row in columns("ATTITUDE_QUATERNION", "q1", "q2", "q3", "q4")]
+    assert np.degrees(np.abs(np.mean(tilts, axis=0))).max() < 1
+    forces, (roll, pitch) = columns("HIGHRES_IMU", "xacc", "yacc"), autopilot.plant.trim_rad
+    np.testing.assert_allclose(forces.mean(axis=0), (9.8 * pitch, -9.8 * roll), atol=0.15)
+    assert 0.08 < forces.std(axis=0).mean() < 0.4  # two poles at 20 Hz leave a twentieth of a tone at 90
+    outputs = columns("SERVO_OUTPUT_RAW", *(f"servo{motor}_raw" for motor in range(1, 7)))
+    assert len(outputs) == pytest.approx(800, abs=3) and 70 <= np.diff(outputs, axis=0).any(axis=1).sum() <= 81
+    ranges = columns("DISTANCE_SENSOR", "current_distance", "orientation", "max_distance")
+    assert len(ranges) == pytest.approx(200, abs=3) and (ranges[:, 1:] == (25, 800)).all()
+    assert ranges[:, 0].mean() == pytest.approx(100 * autopilot.height_m + 10, abs=4) and ranges[:, 0].std() > 0.5

@@ -20,7 +20,12 @@ AutopilotOption = Annotated[
     str, typer.Option(metavar="builtin|ardupilot|PATH", help="The built-in autopilot, or real ArduCopter SITL.")
 ]
 WorldOption = Annotated[
-    list[str] | None, typer.Option("--world", metavar="NAME=VALUE", help="Change the simulated world. May be repeated.")
+    list[str] | None,
+    typer.Option(
+        "--world",
+        metavar="lab|default|rough|NAME=VALUE",
+        help="Choose the simulated world, or change one setting. May be repeated.",
+    ),
 ]
 BlockAtOption = Annotated[
     list[str] | None,

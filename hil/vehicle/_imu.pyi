@@ -1,0 +1,3 @@
+class Imu:
+    vibrates: bool
+    def mount(self, roll: float, pitch: float) -> None: ...
