@@ -133,6 +133,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: not YAML ({str(error).splitlines()[0]})") from error
     if not isinstance(content, dict):
         raise BadInput(f"{path}: expected lines of the form 'name: value'")
+    if isinstance(version := content.get("format"), str) and re.fullmatch("[0-9]{1,9}", version):
+        content["format"] = int(version)  # it may be in quotes, as every other number may
     return content
 
 
@@ -160,8 +162,6 @@ def validate(model: type[Model], content: object, source: object) -> Model:
             problem = "has no value"
         elif first["type"] in ("float_parsing", "int_parsing"):
             problem = f"{first['input'][:40]!r} is not a plain number: write decimals with a point, and no unit"
-        elif field == "format" and first["input"] == "1":
-            problem = "write the 1 without quotes"
         elif field == "format":
             problem = f"this y6evac does not read format {first['input']!r}"
         raise BadInput(f"{source}: {field}: {problem}" if field else f"{source}: {problem}") from error

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.signal import butter, sosfiltfilt
 from scipy.spatial.transform import Rotation, Slerp
 
+from firmware_bridge.pose_sources.scale import Passage, scale_problem
 from params.errors import Refused
 from params.pose import Pose
 from params.site import PoseSettings
@@ -29,7 +30,7 @@ MAX_GAP_S = 0.3
 MAX_DELAY_ERROR_S = 0.015
 MAX_MOUNTING_ERROR_DEG = 4.0
 MAX_AXIS_ERROR_DEG = 20.0
-MAX_SCALE_ERROR = 0.2
+ACCELEROMETER_SCALE_ERROR = 0.02
 MAX_UNEXPLAINED = 0.5
 
 
@@ -44,6 +45,7 @@ class CarryResult(NamedTuple):
     delay_s: float
     mounting_deg: list[float]
     scale: float  # metres reported per metre moved
+    scale_doubt: float  # the least error in it that this test shows
 
 
 def _band(signal: Array) -> Array:
@@ -76,13 +78,16 @@ def _axis_problem(shake_map: Array, scale: float, up: Array) -> str | None:
     return None
 
 
-def judge_carry(poses: Sequence[Pose], imu: Sequence[ImuSample], settings: PoseSettings) -> CarryResult:
+def judge_carry(
+    poses: Sequence[Pose], imu: Sequence[ImuSample], settings: PoseSettings, passage: Passage
+) -> CarryResult:
     """`poses` were made with `settings`. The result says what those should be."""
     pose_times, first = np.unique([pose.time_s for pose in poses], return_index=True)
     imu_times = np.array([sample.time_s for sample in imu])
     if len(first) < 2 or len(imu) < 2 or min(np.ptp(pose_times), np.ptp(imu_times)) < MIN_SECONDS:
         raise Refused(f"the test needs at least {MIN_SECONDS:.0f} s of both poses and IMU samples")
-    if (gap_s := np.diff(pose_times).max()) > MAX_GAP_S:
+    # The poses may be late, and may end long before the IMU does.
+    if (gap_s := np.diff(pose_times, append=imu_times[-1] - DELAYS_S[-1]).max()) > MAX_GAP_S:
         raise Refused(f"the pose was lost for {gap_s:.1f} s: keep the markers or camera in view, and try again")
     times = np.arange(pose_times[0], pose_times[-1], STEP_S)
     attitude = Slerp(pose_times, Rotation.from_quat([poses[i].quaternion_wxyz for i in first], scalar_first=True))(
@@ -122,9 +127,9 @@ def judge_carry(poses: Sequence[Pose], imu: Sequence[ImuSample], settings: PoseS
     scale = float(np.cbrt(abs(np.linalg.det(shake_map))))
     delay_s = round(settings.delay_s + float(late_s), 3)
 
-    problems = []
-    if abs(scale - 1) > MAX_SCALE_ERROR:
-        problems.append(f"distances come out {scale:.3g} times as long as they are: correct pose.unit")
+    independent = 3 * 2 * (BAND_HZ[1] - BAND_HZ[0]) * STEP_S * len(seen_shake)  # samples, on three axes
+    doubt = ACCELEROMETER_SCALE_ERROR + 3 * unexplained / independent**0.5
+    problems = [problem] if (problem := scale_problem(scale, doubt, passage)) else []
     # A wrong axis looks like a wrong mounting too, so the mounting is judged only once the axes are right.
     if axis_problem := _axis_problem(shake_map, scale, force.mean(axis=0) / np.linalg.norm(force.mean(axis=0))):
         problems.append(axis_problem)
@@ -135,4 +140,4 @@ def judge_carry(poses: Sequence[Pose], imu: Sequence[ImuSample], settings: PoseS
     if abs(late_s) > MAX_DELAY_ERROR_S:
         fix = f"set pose.delay_s to {max(delay_s, 0)}" if delay_s <= 0.2 else "over 200 ms is too late to fly on"
         problems.append(f"poses arrive {delay_s * 1000:.0f} ms late: {fix}")
-    return CarryResult(problems, delay_s, mounting_deg, scale)
+    return CarryResult(problems, delay_s, mounting_deg, scale, doubt)

@@ -14,18 +14,39 @@ from params.site import PoseSettings
 MAX_FILE_BYTES = 50_000_000
 MAX_LINE_CHARACTERS = 1000
 _SEPARATORS = re.compile(r"[\s,;\"']+")
+_UNIT = re.compile(r"\[.*?\]|\(.*?\)")
+_COLUMNS = ["time", "x", "y", "z", "qx", "qy", "qz", "qw"]
+_OTHER_NAMES = {"t": "time", "stamp": "time", "timestamp": "time"} | {f"{p}{a}": a for p in "tp" for a in "xyz"}
+
+
+def _fields(text: str) -> list[str]:
+    return [field for field in _SEPARATORS.split(text.replace("\u2212", "-")) if field]
+
+
+def _column_names(line: str) -> list[str]:
+    words = _fields(_UNIT.sub("", line).lower().replace("#", " ").replace("_", ""))
+    return [_OTHER_NAMES.get(word, word) for word in words]
 
 
 def parse_tum(lines: Iterable[str], source: object) -> Iterator[Reading]:
-    started = False
+    """A heading that names the eight columns gives their order."""
+    started, columns = False, _COLUMNS
     for number, line in enumerate(lines, start=1):
-        fields = [field for field in _SEPARATORS.split(line.partition("#")[0].replace("\u2212", "-")) if field]
-        if not fields or (not started and fields[0][0].isalpha()):  # blank, or a title or column names
+        fields = _fields(line.partition("#")[0])
+        if not started and not (fields and fields[0][0] in "+-.0123456789"):  # a title, column names or units
+            names = _column_names(line)
+            if set(_COLUMNS) <= set(names) and names[-8:] != _COLUMNS:  # words before them may be a label
+                columns = names
+            elif set(_COLUMNS[4:]) <= set(names) and names[-4:] != _COLUMNS[4:]:
+                raise BadInput(f"{source}: line {number}: name the columns {' '.join(_COLUMNS)}, in any order")
+            continue
+        if not fields:
             continue
         try:
-            time_s, x, y, z, qx, qy, qz, qw = numbers = [float(field) for field in fields]
+            row = dict(zip(columns, fields, strict=True))
+            time_s, x, y, z, qx, qy, qz, qw = numbers = [float(row[name]) for name in _COLUMNS]
         except ValueError as error:
-            expected = "expected the 8 numbers time x y z qx qy qz qw, with decimal points"
+            expected = f"expected the {len(columns)} values {' '.join(columns)}, with decimal points"
             raise BadInput(f"{source}: line {number}: {expected}") from error
         if abs(time_s) > 1e11 and math.isfinite(sum(numbers)):
             raise BadInput(f"{source}: line {number}: the time must be in seconds")

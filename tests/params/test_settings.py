@@ -18,7 +18,9 @@ def profile_from(tmp_path, content):
 
 
 def test_a_profile_as_people_type_it_equals_a_clean_one(tmp_path):
-    typed = "\ufeff# My Y6\r\n---\r\nMass_KG : 1.5\r\n\r\nFRAME:\xa0y6a  # old\r\nRotor: {lag_s: 2e-2}\r\n"
+    typed = (
+        "\ufeff# My Y6\r\n---\r\nformat: '1'\r\nMass_KG : 1.5\r\n\r\nFRAME:\xa0y6a  # old\r\nRotor: {lag_s: 2e-2}\r\n"
+    )
     assert profile_from(tmp_path, typed) == Profile(mass_kg=1.5, frame="Y6A", rotor={"lag_s": 0.02})
 
 
@@ -31,7 +33,6 @@ def test_a_profile_as_people_type_it_equals_a_clean_one(tmp_path):
         ("mass_kg: yes", "mass_kg"),
         ("mass: 2", "mass: no such setting; did you mean mass_kg"),
         ("rotor: {max_thrust: 9}", "did you mean max_thrust_n"),
-        ("format: '1'", "without quotes"),
         ("mass_kg: 4.4", "a hover would take"),
         ("mass_kg: 2\nMASS_KG: 1", "line 2: 'mass_kg' is given twice"),
         ("rotor:\n\tlag_s: 1", "line 2: indent with spaces"),

@@ -18,6 +18,7 @@ from firmware_bridge.pose_sources import PoseSource, Reading, open_poses
 from firmware_bridge.pose_sources.carry import ImuSample, judge_carry
 from firmware_bridge.pose_sources.natnet import parse_frame, parse_server_info
 from firmware_bridge.pose_sources.placement import fit_placement
+from firmware_bridge.pose_sources.scale import Passage
 from firmware_bridge.pose_sources.transform import Transform
 from firmware_bridge.pose_sources.tum import parse_tum
 from params.errors import BadInput, Refused
@@ -182,6 +183,23 @@ def test_a_tum_file_is_a_recording_and_a_pipe_is_live(tmp_path):
         list(parse_tum(["10,5 1,5 2 3 0 0 0 1"], "file"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# timestamp tx ty tz qw qx qy qz\n9 1 2 3 0.8 0 0 0.6",
+        "qx;qy;qz;qw;Time [s];X;Y;Z;note\n0;0;0.6;0.8;9;1;2;3;fine",
+        "Run 4\nt,x,y,z,q_x,q_y,q_z,q_w\n[s],[m],[m],[m]\n9,1,2,3,0,0,0.6,0.8",
+    ],
+)
+def test_named_columns_are_read_by_name(text):
+    assert list(parse_tum(text.splitlines(), "file")) == [Reading((1, 2, 3), (0.8, 0, 0, 0.6), 9)]
+
+
+def test_columns_in_an_unknown_order_are_refused():
+    with pytest.raises(BadInput, match="name the columns"):
+        list(parse_tum(["sec north east down qw qx qy qz", "9 1 2 3 1 0 0 0"], "file"))
+
+
 def test_a_source_of_the_users_own_may_fail_without_ending_the_process(tmp_path):
     (tmp_path / "own.py").write_text(
         "from firmware_bridge.pose_sources import Reading, WaitingSource\n"
@@ -200,6 +218,7 @@ def test_a_source_of_the_users_own_may_fail_without_ending_the_process(tmp_path)
 
 
 POINTS = np.array([(1, 1, 0), (5, 1, 0), (1, 4, 0), (4, 5, 0)], dtype=float)
+DOOR = Passage(clearance_m=0.12, distance_m=10)
 
 
 @given(st.floats(-179, 179), st.integers(0, 2**32 - 1))
@@ -207,7 +226,7 @@ def test_the_placement_is_found_from_a_few_points(yaw, seed):
     random = np.random.default_rng(seed)
     origin = random.uniform(-20, 20, 3)
     measured = Rotation.from_euler("z", -yaw, degrees=True).apply(POINTS - origin) + random.normal(0, 0.002, (4, 3))
-    placed = transform(placement=fit_placement(measured, POINTS).placement)
+    placed = transform(placement=fit_placement(measured, POINTS, DOOR).placement)
     assert placed.pose(Reading(measured[0], LEVEL), 0).position_m == pytest.approx(POINTS[0], abs=0.01)
 
 
@@ -215,6 +234,8 @@ def test_the_placement_is_found_from_a_few_points(yaw, seed):
     ("measured", "cause"),
     [
         (POINTS * 1000, "unit"),
+        (POINTS * 1.02, "2.00% too long.*allows 0.60%"),
+        (POINTS * 0.9, "too short"),
         (POINTS * (1, -1, 1), "mirror"),
         (POINTS[:, [0, 2, 1]], "up"),
         (POINTS + np.outer([0, 1, 0, 0], [0.2, 0.2, 0]), "point 2"),
@@ -222,10 +243,15 @@ def test_the_placement_is_found_from_a_few_points(yaw, seed):
 )
 def test_a_placement_that_does_not_fit_names_the_cause(measured, cause):
     with pytest.raises(Refused, match=cause):
-        fit_placement(measured, POINTS)
+        fit_placement(measured, POINTS, DOOR)
 
 
-def carry(settings=None, *, late_s=0.03, scale=1.0, vigour=1.0, change=lambda p, q: (p, q), seed=0, **truth):
+def test_the_same_scale_will_do_for_a_near_or_wide_passage():
+    for passage in (Passage(0.12, 2), Passage(0.6, 10)):
+        assert fit_placement(POINTS * 1.02, POINTS, passage).scale == pytest.approx(1.02)
+
+
+def carry(settings=None, *, seen_s=20, late_s=0.03, scale=1.0, vigour=1.0, change=lambda p, q: (p, q), seed=0, **truth):
     """Twenty seconds of a hand's movement, seen by a noisy source and a biased IMU."""
     random, settings = np.random.default_rng(seed), PoseSettings(**settings or {})
     rates, phases = random.uniform(2.5, 6, (2, 6)), random.uniform(0, 6, (2, 6))
@@ -238,13 +264,13 @@ def carry(settings=None, *, late_s=0.03, scale=1.0, vigour=1.0, change=lambda p,
     (before, turned_before), (now, attitude), (after, turned_after) = (motion(times + dt) for dt in (-h, 0, h))
     gyro = (turned_before.inv() * turned_after).as_rotvec() / (2 * h) + 0.01
     force = attitude.inv().apply((before - 2 * now + after) / h**2 + (0, 0, 9.81)) + random.normal(0.1, 0.05, now.shape)
-    times_seen = np.arange(0, 20, 0.025)
+    times_seen = np.arange(0, seen_s, 0.025)
     position, attitude = motion(times_seen)
     attitude = attitude * Rotation.from_rotvec(random.normal(0, 0.009, position.shape))
     seen = change(*as_the_source_sees((position + random.normal(0, 0.01, position.shape)) * scale, attitude, **truth))
     placed = Transform(PoseSource(settings))
     poses = [placed.pose(Reading(p, q), t + late_s) for t, p, q in zip(times_seen, *seen, strict=True)]
-    return judge_carry(poses, list(map(ImuSample, times, gyro, force)), settings)
+    return judge_carry(poses, list(map(ImuSample, times, gyro, force)), settings, DOOR)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -258,6 +284,8 @@ def test_a_right_feed_passes_the_carry_test(seed):
         ({"mounting_deg": (0, 0, 90)}, "turned by 90"),
         ({"mounting_deg": (0, 0, 180)}, "turned by 180"),
         ({"scale": 1000}, "pose.unit"),
+        ({"scale": 1.08}, "too long"),
+        ({"scale": 0.92}, "too short"),
         ({"late_s": 0.1}, "pose.delay_s to 0.1"),
         ({"late_s": 0.6}, "too late"),
         ({"axes": "forward right up"}, "mirrored"),
@@ -280,6 +308,7 @@ def test_the_mounting_that_the_carry_test_gives_is_the_true_one():
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
+        ({"seen_s": 12}, "pose was lost"),
         ({"vigour": 0.02}, "too little"),
         ({"change": lambda p, q: (p * 0, q)}, "accelerometer"),
         ({"change": lambda p, q: (p, q * 0 + LEVEL)}, "gyro"),
