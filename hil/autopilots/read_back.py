@@ -25,6 +25,7 @@ class SlowReadBack:
             return frame
         if (period := message.time_usec // PERIOD_US) != self._period:
             self._period, self._outputs = period, {pin: getattr(message, pin) for pin in MAIN_PINS}
-        vars(message).update(self._outputs)
+        for pin, output in self._outputs.items():
+            setattr(message, pin, output)
         self._packer.seq = message.get_seq()
         return bytes(message.pack(self._packer))

@@ -56,7 +56,7 @@ UNFLYABLE_M = 0.25  # a cost that only a failed flight brings
 
 def _harsh(mass_scale: float, inertia_scale: float, lag_scale: float) -> World:
     inertia = dict.fromkeys(("roll_inertia_scale", "pitch_inertia_scale", "yaw_inertia_scale"), inertia_scale)
-    return World(autopilot_delay_s=0.02, mass_scale=mass_scale, lag_scale=lag_scale, **inertia)
+    return World.preset("lab", autopilot_delay_s=0.02, mass_scale=mass_scale, lag_scale=lag_scale, **inertia)
 
 
 # Beyond the campaigns' corners, so that the gains keep a margin there

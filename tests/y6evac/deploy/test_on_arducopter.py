@@ -84,9 +84,10 @@ class Hand:
     """Stands in for the plant: holds the vehicle still while the gyros are zeroed, then swings and rocks it."""
 
     on_floor, has_flown, powered, toppled, least_gap_m, touchdown_mps = True, False, False, False, 1.0, 0.0
-    position_m = (0.0, 0.0, 0.0)
+    position_m, voltage_share, motor_chatter_us, ground_slope_deg = (0.0, 0.0, 0.0), 1.0, 0.0, 0.0
 
-    def __init__(self):
+    def __init__(self, plant):
+        self.world, self.imu = plant.world, plant.imu
         self._steps, times = 0, np.arange(0, 60, STEP_S)
         waves = np.clip(times[:, None] - 6, 0, 1) ** 2 * np.sin(np.outer(times, [3.1, 4.3, 5.2, 3.7, 4.8, 2.6]))
         self._position, attitude = 0.2 * waves[:, :3], Rotation.from_euler("xyz", 0.35 * waves[:, 3:])
@@ -107,10 +108,10 @@ class Hand:
 
 
 def test_the_carry_test_measures_the_delay_against_ardupilots_imu(lab):
-    setup = Setup(autopilot="ardupilot", world=World(pose_delay_s=0.1))
+    setup = Setup(autopilot="ardupilot", world=World.preset("lab", pose_delay_s=0.1))
     with open_served_link(f"pty:{lab.folder}/cable", None) as link:
         flight = ServedFlight(setup, link, (0, 0, 0), Space(), [])
-        flight.plant = Hand()
+        flight.plant = Hand(flight.plant)
         flight.sensor = PoseSensor(flight.plant, setup.world)
         tests = []
 
