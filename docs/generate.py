@@ -26,8 +26,8 @@ CHECKS = {
     "pre-arm checks",
     "Battery": "Above `battery.reserve` and `battery.low_volts`, with charge for the route plus 20 s, by ArduPilot's "
     "count and by the resting voltage",
-    "Route": "A walk through the table reaches an exit; the start is on a floor, 0.1 m clear of walls, inside the "
-    "flight box",
+    "Route": "A walk through the table reaches an exit; the start is on a floor, 0.1 m clear of walls; the route "
+    "stays inside the flight box",
 }
 
 

@@ -1,13 +1,14 @@
 """The site file: links, the pose source, the flight box and how people are led."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from params.address import parse_address
-from params.errors import BadInput
+from params.errors import BadInput, Refused
 from params.files import Numeral, Settings, Vector, load_settings
 from params.kinds import Kind
 
@@ -119,6 +120,12 @@ class Box(Settings):
 
     def holds(self, point_m: Vector) -> bool:
         return all(low <= at <= high for low, at, high in zip(self.low_m, point_m, self.high_m, strict=True))
+
+    def require_route(self, points_m: Iterable[Iterable[float]]) -> None:
+        """Refuses on the ground a route that the companion would stop short of in the air."""
+        for x, y, z in points_m:
+            if not self.holds((x, y, z)):
+                raise Refused(f"the route leaves the flight box at {x:.1f},{y:.1f},{z:.1f}")
 
 
 class Leading(Settings):

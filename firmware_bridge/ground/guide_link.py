@@ -40,14 +40,12 @@ class GuideLink:
     """Leads one flight. Call `step` whenever bytes arrive, and at `next_step_s` at the latest.
 
     A guide with a map has a `map_sync`, which tells the ground its route and takes the station's blocks.
-    If `guide` only wraps the one with the map, give that as `inner`.
     """
 
-    def __init__(self, guide: Guide, profile: Profile, site: Site, *, inner: Guide | None = None) -> None:
+    def __init__(self, guide: Guide, profile: Profile, site: Site) -> None:
         self._guide, self._battery, self._links = guide, profile.battery, site.links
         self.outbox = Outbox(*site.links.guide_id)
-        inner = inner or guide
-        self.map_sync = MapSync(inner, self.outbox) if isinstance(inner, MapGuide) else None
+        self.map_sync = MapSync(guide, self.outbox) if isinstance(guide, MapGuide) else None
         self._requests, self._parser = Requests(self.outbox), Parser()
         self._position = self._velocity = _ZERO
         self._position_s, self._clock = -math.inf, ClockOffset()
@@ -60,12 +58,18 @@ class GuideLink:
         self.next_step_s = 0.0
         self.state = State.CHECKING  # the companion's
         self.status: GuideStatus | None = None  # None while it sends no setpoints
+        self.ending: GuideStatus | None = None  # ARRIVED or NO_ROUTE, once it has asked to land for that
         self.refusal: Refused | BadInput | None = None
         self.has_flown = False
 
     @property
     def finished(self) -> bool:
         return self.has_flown and self.state in ON_GROUND
+
+    @property
+    def fix(self) -> tuple[float, Vector]:
+        """The latest position, and when it would have arrived over the link at its promptest."""
+        return self._position_s, self._position
 
     def land(self) -> None:
         if not self._landing or self._landing.failed:
@@ -82,9 +86,13 @@ class GuideLink:
             if self.map_sync:
                 self.map_sync.step(now_s)
             if self._steps % 20 == 0:
-                self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, self.status or 0)
+                self._beat()
             self._steps += 1
         return self.outbox.take()
+
+    def _beat(self) -> None:
+        """A guide need not repeat why it asked to land, so the heartbeat does, until the vehicle is down."""
+        self.outbox.heartbeat(mavlink.MAV_TYPE_GCS, 0 if self.finished else self.ending or self.status or 0)
 
     def _hear(self, now_s: float, received: bytes) -> None:
         for message_id, system, component, frame in self._parser.frames(received):
@@ -130,6 +138,8 @@ class GuideLink:
         self._send(now_s, guidance)
         if guidance.status in (GuideStatus.ARRIVED, GuideStatus.NO_ROUTE) and self.state in UNDER_WAY:
             if not self._landing:
+                self.ending = guidance.status
+                self._beat()
                 self.outbox.text("arrived" if guidance.status is GuideStatus.ARRIVED else "no safe route")
             self.land()
 

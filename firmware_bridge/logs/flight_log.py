@@ -16,7 +16,8 @@ from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple, Protocol
 
-from firmware_bridge.logs._log_index import Stretch, find_stretches, next_record
+from firmware_bridge.logs._log_index import Stretch, find_stretches, index_records, next_record
+from firmware_bridge.logs.code import code_digest
 from firmware_bridge.mavlink._wire import Recorder, Writer, frame_length, payload_of
 from firmware_bridge.mavlink.messages import COMPANION, Parser, mavlink, sender_of
 from params.errors import BadInput
@@ -30,6 +31,7 @@ FORMAT = 1
 MAX_LOG_BYTES = 2_000_000_000  # about eight hours
 MAX_HEADER_BYTES = 100_000_000
 LISTED_DAMAGE = 5
+VERDICT_CHUNKS = 1000  # at most
 
 
 class Channel(IntEnum):
@@ -46,6 +48,7 @@ class Note(IntEnum):
     POSE = 46001
     LAND = 46002  # asked of the process itself, as by Ctrl-C; the reason
     GROUNDED = 46003  # by an earlier flight of the same process; the reason
+    VERDICT = 46100  # a simulation's last records, in chunks: JSON of the judge's outcome and reason
 
 
 _TUNNEL = struct.Struct("<HBBB")  # payload type, target system and component, length
@@ -69,10 +72,17 @@ class FlightLog:
         self._notes = Writer(*COMPANION, self.recorder, Channel.NOTE)
         self.set_time(0.0)
         about = {"format": FORMAT, "profile": profile.model_dump(mode="json"), "site": site.model_dump(mode="json")}
-        header = zlib.compress(json.dumps(about).encode() + b"\n" + plan, 1)
-        for start in range(0, len(header), _TUNNEL_BYTES):
-            self.note(Note.HEADER, header[start : start + _TUNNEL_BYTES])
+        self._note_in_chunks(
+            Note.HEADER, zlib.compress(json.dumps(about | {"code": code_digest()}).encode() + b"\n" + plan, 1)
+        )
+
+    def _note_in_chunks(self, kind: Note, data: bytes) -> None:
+        for start in range(0, len(data), _TUNNEL_BYTES):
+            self.note(kind, data[start : start + _TUNNEL_BYTES])
             self.flush()
+
+    def note_verdict(self, outcome: str, reason: str) -> None:
+        self._note_in_chunks(Note.VERDICT, json.dumps({"outcome": outcome, "reason": reason}).encode())
 
     def set_time(self, now_s: float) -> None:
         self.recorder.time_us = self._epoch_us + round(now_s * 1e6)
@@ -132,6 +142,19 @@ class StoredLog:
     is_cut_short: bool = False
     lost_settings: bool = False  # the defaults then stand for the profile and the site
     lost_plan: bool = False
+    code: str = ""  # the `code_digest` of what flew it; 0.1.0 wrote none
+
+    @property
+    def verdict(self) -> tuple[str, str] | None:
+        """The outcome and reason that a simulation's judge gave, if the log holds them whole."""
+        notes = index_records(self.data, self.stretches, {mavlink.MAVLINK_MSG_ID_TUNNEL})[-VERDICT_CHUNKS:]
+        last = (Record(0, stamp & 3, number, self.data[start:end]) for start, end, stamp, number in notes.tolist())
+        chunks = [each.note[1] for each in last if each.channel == Channel.NOTE and each.note[0] == Note.VERDICT]
+        try:
+            found = json.loads(b"".join(chunks))
+            return str(found["outcome"]), str(found["reason"])
+        except (ValueError, KeyError, TypeError):
+            return None
 
     def records(self) -> Iterator[Record]:
         """Every whole record after the header."""
@@ -204,13 +227,14 @@ def read_log(path: Path) -> StoredLog:
     if not unpacker.eof and not stretches:
         raise BadInput(f"{path}: the log ends inside its header, before the flight")
     about_line, has_settings, plan = content.partition(b"\n")
-    profile, site = Profile(), Site()
+    profile, site, code = Profile(), Site(), ""
     if has_settings:
         try:
             about = json.loads(about_line)
             if about["format"] != FORMAT:
                 raise BadInput(f"{path}: this y6evac does not read log format {about['format']}")
             profile, site = validate(Profile, about["profile"], path), validate(Site, about["site"], path)
+            code = str(about.get("code", ""))
         except (ValueError, KeyError, TypeError) as error:
             raise BadInput(f"{path}: not a y6evac flight log") from error
     header_end = Stretch(0, body_start, 0, epoch_s * 1_000_000)
@@ -231,4 +255,5 @@ def read_log(path: Path) -> StoredLog:
         is_cut_short=(stretches or [header_end])[-1].end < len(data),
         lost_settings=not has_settings,
         lost_plan=not unpacker.eof,
+        code=code,
     )

@@ -67,22 +67,27 @@ class CoursePlanner:
             line_m = np.linspace(start.points_m[-1], to_m, 2 + int(math.dist(start.points_m[-1], to_m) / SPACING_M))
             start = Start(np.vstack((start.points_m, line_m[1:])), np.pad(start.floors, (0, len(line_m) - 1), "edge"))
         if len(cells) * self.replanner.grid.options.cell_m > 1.5 * horizon_m:
+            self._require_in_box(route.points_m + np.array((0, 0, self.site.leading.height_m)))
             laid = round(horizon_m / self.replanner.grid.options.cell_m)
             return replace(self._course(start, cells[:laid], flown_m, route.exit, None), beyond_m=route.points_m[laid:])
         via = self._via(route)
         trail = np.vstack((flown_m, start.points_m[:, :2], cells[cells[:, 2] == route.exit.floor, :2]))
         if (key := (via, self.profile.radius_m)) not in self.replanner.cache:
             self.replanner.cache[key] = self._landing_search(via[:3])
-        landing = self.replanner.cache[key].way_to_land(trail)
+        landing = self.replanner.cache[key].way_to_land(trail, self.site.box)
         return self._course(start, np.vstack((cells, landing)), flown_m, route.exit, via)
 
     def to_landing(self, start: Start, flown_m: Floats) -> Course:
         way = (
             np.array([start.place])
             if self._is_in_block(start)
-            else self._landing_search(start.place).way_to_land(flown_m)
+            else self._landing_search(start.place).way_to_land(flown_m, self.site.box)
         )
         return self._course(start, way, flown_m, None, None)
+
+    def _require_in_box(self, points_m: Floats) -> None:
+        box = self.site.box
+        box.require_route(points_m[((points_m < box.low_m) | (points_m > box.high_m)).any(axis=1)])
 
     def _is_in_block(self, start: Start) -> bool:
         """Whether a block lies over the vehicle's disc."""
@@ -136,6 +141,7 @@ class CoursePlanner:
         )
         if way_out is None:
             return Course(track, None)
+        self._require_in_box(track.points_m[kept:])
         # It may begin too near a wall, where it was pushed, but must never come back to one.
         tight = track.spare_m < LEAST_SPARE_M
         tight[: max(kept, int(tight.argmin()) + 3)] = False

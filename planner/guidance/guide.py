@@ -145,7 +145,16 @@ class TableGuide:
         assert self._course
         if self._result or not self._course.track.progress or not math.isfinite(sum(vehicle)):
             return None
-        return self._course.track.landing_spot_from_m(*vehicle[:2], self.building.floor_at(vehicle))
+        return self._course.track.landing_spot_from_m(*vehicle[:2], self._floor_under(vehicle))
+
+    def _floor_under(self, vehicle: Vector) -> int:
+        """The course's, if it can be. Over a half-landing, the height alone would say the floor above."""
+        assert self._course
+        building, track, (x, y, z) = self.building, self._course.track, vehicle
+        floor = int(track.floors[int(track.progress)])
+        above_m = z - building.surface_m(np.array([(x, y)]), floor)[0]
+        is_over_it = 0 < above_m < building.ceiling_m and building.floors[floor].raster.is_free(x, y)
+        return floor if is_over_it else building.floor_at(vehicle)
 
     def _steer(self, position: Vector, velocity: Vector, acceleration: Vector, vehicle: Vector) -> Vector:
         gain = min(RETURN_GAIN, RETURN_MPS / (math.dist(position, vehicle) + 1e-9))
@@ -165,7 +174,7 @@ class TableGuide:
         track = self._course.track
         outdated = self.state is GuideState.SETTLING_TO_REPLAN
         if outdated or track.progress > 0 or math.dist(track.points_m[0], vehicle) > ON_THE_SPOT_M:
-            start = Start.at(vehicle, self.building.floor_at(vehicle))
+            start = Start.at(vehicle, self._floor_under(vehicle))
             if not self.replanner.repair(URGENT_BACKUPS, start.place):
                 return False
             self._lay_course(start)

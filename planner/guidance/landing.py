@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from params.site import Box
 from planner.grid import MOVES
 from planner.guidance._landing_spots import PASSAGE_M
 from planner.maps._clearance import Clearance
@@ -18,6 +19,7 @@ ROOM_TO_LAND_M = 0.25  # beyond the vehicle's radius
 FROM_EXIT_M = 1.8
 FROM_DOOR_M = 1.2
 FROM_TRAIL_M = 1.2
+IN_BOX_M = 0.1  # the shaper slows to a stop at the flight box's face
 ONWARD_M = 4.0  # people are taken to walk straight on for this far past an exit
 
 
@@ -71,9 +73,10 @@ class LandingSearch:
         rows, columns = np.divmod(cells, self.tiling.columns)
         return np.column_stack(self.tiling.to_metres(columns + 0.5, rows + 0.5))
 
-    def way_to_land(self, trail_m: Floats) -> Floats:
+    def way_to_land(self, trail_m: Floats, box: Box) -> Floats:
         """Rows of x, y and floor, from the origin to the best place, for people who come along `trail_m` [n, xy]."""
-        scores = self.scores.copy()
+        inside_m = np.minimum(self.places - box.low_m[:2], box.high_m[:2] - self.places).min(axis=1)
+        scores = self.scores + 1e4 * np.maximum(IN_BOX_M - inside_m, 0)
         back_m = np.linalg.norm(trail_m - self.origin, axis=1)
         if (back_m > 0.5).any():
             # The way that they are heading is that of the last metre or so.

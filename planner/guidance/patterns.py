@@ -19,12 +19,14 @@ class PatternGuide:
 
     def __init__(self, curve: Curve, duration_s: float, site: Site) -> None:
         self.curve, self.duration_s, self._height_m = curve, duration_s, site.leading.height_m
+        self._box = site.box
         self.centre_m = _STILL
         self.began_s: float | None = None
         self.interrupted = False
 
     def prepare(self, start_m: Vector) -> float:
         self.centre_m = start_m[0], start_m[1], start_m[2] + self._height_m
+        self._box.require_route(self.point(self.duration_s * step / 40) for step in range(40))
         return self.duration_s
 
     def point(self, elapsed_s: float) -> Vector:

@@ -11,9 +11,9 @@ from y6evac.commands.options.site import GroundOption, LevelOption, LinkOption, 
 
 if TYPE_CHECKING:
     from firmware_bridge.drivers.ground import FlightResult
+    from params.guidance import Guide
     from params.profile import Profile
     from params.site import Site
-    from y6evac.boxed_guide import BoxedGuide
 
 TableArgument = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="A table saved by train.")]
 HoverOption = Annotated[bool, typer.Option("--hover", help="Take off, hover for 10 s and land.")]
@@ -42,24 +42,19 @@ def onboard(
     finish(report._asdict(), "\n".join(["Stopped.", *(f"Log: {path}" for path in report.logs)]), as_json=as_json)
 
 
-def _choose(
-    table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site"
-) -> tuple["BoxedGuide", bytes]:
+def _choose(table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site") -> tuple["Guide", bytes]:
     """The guide, and its plan for the log."""
     from planner.guidance import patterns
-    from y6evac.boxed_guide import BoxedGuide
 
     if (table is not None) + hover + square != 1:
         raise BadInput("give one of TABLE, --hover and --square")
     if table is None:
-        pattern = patterns.hover(site) if hover else patterns.square(site)
-        return BoxedGuide(pattern, lambda: (pattern.point(pattern.duration_s * n / 40) for n in range(40)), site), b""
+        return patterns.hover(site) if hover else patterns.square(site), b""
     from planner.guidance.guide import TableGuide
     from planner.mdp.table import load_table, plan_bytes
 
     stored = load_table(table)
-    leader = TableGuide(stored, profile, site)
-    return BoxedGuide(leader, leader.route_ahead, site), plan_bytes(stored)
+    return TableGuide(stored, profile, site), plan_bytes(stored)
 
 
 def _conclude(flight: "FlightResult", logs: list[str], *, evacuates: bool, as_json: bool) -> None:
@@ -94,7 +89,7 @@ def guide(
     vehicle, settings = load_profile(profile), site_with(site, companion=companion)
     leader, _ = _choose(table, hover, square, vehicle, settings)
     with open_ground(settings.links.companion, site_signer(settings, Role.GROUND)) as link:
-        guide_link = GuideLink(leader, vehicle, settings, inner=leader.inner)
+        guide_link = GuideLink(leader, vehicle, settings)
         flight = run_guide(guide_link, settings, link, arm_within_s=wait if arm else None)
     _conclude(flight, [], evacuates=table is not None, as_json=as_json)
 
@@ -126,6 +121,6 @@ def fly(
     require_flight_box(settings)
     leader, plan = _choose(table, hover, square, vehicle, settings)
     with OnboardChild(vehicle, settings, out, plan) as child:
-        guide_link = GuideLink(leader, vehicle, settings, inner=leader.inner)
+        guide_link = GuideLink(leader, vehicle, settings)
         flight = run_guide(guide_link, settings, child.link, arm_within_s=wait if arm else None, watch=child.watch)
     _conclude(flight, child.logs, evacuates=table is not None, as_json=as_json)

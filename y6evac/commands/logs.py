@@ -18,6 +18,7 @@ OtherProfileOption = Annotated[Path | None, typer.Option("--profile", help="Defa
 def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOption = False) -> None:
     """Run a log through the onboard core again, and report any output that differs."""
     from firmware_bridge.logs import replay as replaying
+    from firmware_bridge.logs.code import code_digest
     from firmware_bridge.logs.flight_log import read_log
     from params.profile import load_profile
 
@@ -30,13 +31,18 @@ def replay(log: LogArgument, profile: OtherProfileOption = None, as_json: JsonOp
     with progress("Replaying") as report:
         found = replaying.replay(stored, load_profile(profile) if profile else None, report)
     lines = [f"{found.differing:,} of {found.outputs:,} outputs differ, in {found.seconds:.1f} s of flight."]
+    if other_code := stored.code != code_digest():
+        lines.append("This log was flown by other code than this, which alone can make outputs differ.")
     if found.differing and stored.damage and found.first_differences[0].time_s >= stored.damage[0].time_s:
         lines.append("None differs before the damage. After it, the replay lacks what the flight was given.")
     for each in found.first_differences[:3]:
         lines += [f"At {each.time_s:.3f} s", f"  logged    {each.logged}", f"  replayed  {each.replayed}"]
     result = found._asdict() | {"first_differences": [each._asdict() for each in found.first_differences]}
     finish(
-        {"ok": not found.differing, **result, "lost": lost}, "\n".join(lines), as_json=as_json, ok=not found.differing
+        {"ok": not found.differing, **result, "lost": lost, "other_code": other_code},
+        "\n".join(lines),
+        as_json=as_json,
+        ok=not found.differing,
     )
 
 
