@@ -12,6 +12,7 @@ Curve = Callable[[float], tuple[float, float]]  # from seconds to metres along x
 _STILL = (0.0, 0.0, 0.0)
 _DIFFERENCE_S = 1e-3
 _PEAK_OVER_MEAN = 15 / 8  # the speed of `_ease`
+_SWAY_JERK_MPS3, _SWAY_RADPS = 2.0, (1.6 * math.tau, 2.0 * math.tau)
 
 
 class PatternGuide:
@@ -78,6 +79,21 @@ def square(site: Site, side_m: float = 1.0, speed_mps: float = 0.5) -> PatternGu
         return done[0] - done[2], done[1] - done[3]
 
     return PatternGuide(curve, 4 * side_s, site)
+
+
+def sway(site: Site) -> PatternGuide:
+    """The square, with a wobble of 2 mm or less that rocks the vehicle by about a degree, for `fit` to measure."""
+    path = square(site)
+
+    def curve(elapsed_s: float) -> tuple[float, float]:
+        jerk_mps3 = _SWAY_JERK_MPS3 * _ease(elapsed_s) * _ease(path.duration_s - elapsed_s)
+        x, y = (
+            at + jerk_mps3 / rate**3 * math.sin(rate * elapsed_s)
+            for at, rate in zip(path.curve(elapsed_s), _SWAY_RADPS, strict=True)
+        )
+        return x, y
+
+    return PatternGuide(curve, path.duration_s, site)
 
 
 def line(site: Site, length_m: float) -> PatternGuide:

@@ -69,7 +69,7 @@ def fit(
         raise BadInput(f"{log}: the header is damaged: give the profile that was flown, with --profile")
     lost = tell_losses(stored.losses)
     before = load_profile(profile) if profile else stored.profile
-    after, kept, seconds = fit_profile(stored, before)
+    after, kept, seconds, doubts, at_edge, read_back_hz = fit_profile(stored, before)
     if output:
         stated = {"format": after.format} | after.model_dump(mode="json", exclude_defaults=True)
         write_text(output, yaml.safe_dump(stated, sort_keys=False, default_flow_style=None))
@@ -85,11 +85,15 @@ def fit(
             **inertia,
         }
 
-    lines = [f"From {seconds:.0f} s in the air:"]
+    lines = [f"From {seconds:.0f} s in the air, with outputs read at {read_back_hz:.0f} Hz. Each ± is a 95 % interval."]
     for name, value in figures(after).items():
-        change = "kept: the flight does not show it" if name in kept else f"-> {value:.3g}"
+        change = "kept: the flight does not show it" if name in kept else f"-> {value:.3g} ± {doubts[name]:.2g}"
+        change += ", at the edge of the search: the true value may lie beyond" * (name in at_edge)
         lines.append(f"  {name:<20} {figures(before)[name]:<8.3g} {change}")
+    if "lag_s" in kept or "roll_inertia_kgm2" in kept:
+        lines.append("A flight with --sway in place of --square shows more.")
     if after.thrust_warning:
         lines.append(f"This vehicle has {after.thrust_warning}.")
     lines.append(f"Saved {output}. Run setup with it." if output else "Save it with -o PROFILE.")
-    finish({**figures(after), "kept": kept, "seconds": seconds, "lost": lost}, "\n".join(lines), as_json=as_json)
+    result = {**figures(after), "kept": kept, "seconds": seconds, "doubts": doubts, "at_edge": at_edge}
+    finish(result | {"read_back_hz": read_back_hz, "lost": lost}, "\n".join(lines), as_json=as_json)
