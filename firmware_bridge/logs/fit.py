@@ -85,7 +85,7 @@ def _in_the_air(log: StoredLog) -> _Samples:
         elif under_way and message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW:
             servos.append(unpack(_SERVOS, frame))
     if min(len(imu), len(servos)) * CONTROL_PERIOD_S < MIN_SECONDS:
-        raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --square at level velocity first")
+        raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --sway at level velocity first")
     imu_rows, servo_rows = np.array(imu), np.array(servos)
     imu_s = (imu_rows[:, 0] - imu_rows[0, 0]) / 1e6
     servo_s = ((servo_rows[:, 0] - imu_rows[0, 0] + 2**31) % 2**32 - 2**31) / 1e6  # its microseconds wrap

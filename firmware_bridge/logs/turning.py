@@ -23,7 +23,7 @@ LAG_RANGE_S = (0.002, 0.3)  # a profile's
 BLOCKS = 10
 STUDENT_T = 2.26  # for 95 % with ten blocks
 # What no repetition shows: the timing of the messages, and the rotor model. Sized on simulated flights.
-LAG_FLOOR_S, MODEL_ERROR = 0.003, (0.1, 0.1, 0.2, 0.1)
+MODEL_ERRORS, FLOORS = np.array([0.1, 0.1, 0.2, 0.1]), np.array([0, 0, 0, 0.003])
 
 
 class Turning(NamedTuple):
@@ -95,5 +95,5 @@ def identify(gyro_radps: Array, filter_hz: float, times_s: Array, torque_nm: Arr
         typical_radps = np.sqrt(moments[1, 1] / moments[0, 0])
         lag_bias_s = unexplained[:2].mean() * (1 / typical_radps + abs(values[3]))
         feedback = np.append(unexplained * abs(values[:3]), lag_bias_s)
-        floor = np.multiply(MODEL_ERROR, abs(values)) + (0, 0, 0, LAG_FLOOR_S)
+        floor = MODEL_ERRORS * abs(values) + FLOORS
         return Turning(values, np.linalg.norm([STUDENT_T * jackknife, (high - low) / 2, feedback, floor], axis=0))

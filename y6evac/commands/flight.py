@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 TableArgument = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="A table saved by train.")]
 HoverOption = Annotated[bool, typer.Option("--hover", help="Take off, hover for 10 s and land.")]
 SquareOption = Annotated[bool, typer.Option("--square", help="Fly a 1 m square: +x, +y and back.")]
+SwayOption = Annotated[bool, typer.Option("--sway", help="Fly the square while rocking slightly, for fit.")]
 ArmOption = Annotated[bool, typer.Option("--arm", help="Arm and take off as soon as every check passes, unasked.")]
 WaitOption = Annotated[float, typer.Option(min=1, max=3600, help="With --arm, give up after so many seconds.")]
 LogsOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the flight logs go.")]
@@ -42,14 +43,16 @@ def onboard(
     finish(report._asdict(), "\n".join(["Stopped.", *(f"Log: {path}" for path in report.logs)]), as_json=as_json)
 
 
-def _choose(table: Path | None, hover: bool, square: bool, profile: "Profile", site: "Site") -> tuple["Guide", bytes]:
+def _choose(
+    table: Path | None, hover: bool, square: bool, sway: bool, profile: "Profile", site: "Site"
+) -> tuple["Guide", bytes]:
     """The guide, and its plan for the log."""
     from planner.guidance import patterns
 
-    if (table is not None) + hover + square != 1:
-        raise BadInput("give one of TABLE, --hover and --square")
+    if (table is not None) + hover + square + sway != 1:
+        raise BadInput("give one of TABLE, --hover, --square and --sway")
     if table is None:
-        return patterns.hover(site) if hover else patterns.square(site), b""
+        return patterns.hover(site) if hover else patterns.sway(site) if sway else patterns.square(site), b""
     from planner.guidance.guide import TableGuide
     from planner.mdp.table import load_table, plan_bytes
 
@@ -73,6 +76,7 @@ def guide(
     table: TableArgument = None,
     hover: HoverOption = False,
     square: SquareOption = False,
+    sway: SwayOption = False,
     arm: ArmOption = False,
     wait: WaitOption = 120,
     companion: Annotated[str | None, typer.Option(metavar="URL", help="Default: the site file's.")] = None,
@@ -87,7 +91,7 @@ def guide(
     from params.profile import load_profile
 
     vehicle, settings = load_profile(profile), site_with(site, companion=companion)
-    leader, _ = _choose(table, hover, square, vehicle, settings)
+    leader, _ = _choose(table, hover, square, sway, vehicle, settings)
     with open_ground(settings.links.companion, site_signer(settings, Role.GROUND)) as link:
         guide_link = GuideLink(leader, vehicle, settings)
         flight = run_guide(guide_link, settings, link, arm_within_s=wait if arm else None)
@@ -98,6 +102,7 @@ def fly(
     table: TableArgument = None,
     hover: HoverOption = False,
     square: SquareOption = False,
+    sway: SwayOption = False,
     arm: ArmOption = False,
     wait: WaitOption = 120,
     autopilot: LinkOption = None,
@@ -119,7 +124,7 @@ def fly(
     vehicle = load_profile(profile)
     settings = site_with(site, pose=pose, output=output, autopilot=autopilot, ground=ground)
     require_flight_box(settings)
-    leader, plan = _choose(table, hover, square, vehicle, settings)
+    leader, plan = _choose(table, hover, square, sway, vehicle, settings)
     with OnboardChild(vehicle, settings, out, plan) as child:
         guide_link = GuideLink(leader, vehicle, settings)
         flight = run_guide(guide_link, settings, child.link, arm_within_s=wait if arm else None, watch=child.watch)
