@@ -16,7 +16,6 @@ cdef class Mixer:
     cdef void allocate(self, Wrench wanted, double* thrusts) noexcept nogil
     cdef void _share_among_arms(self, Wrench wanted, double* lifts) noexcept nogil
     cdef Wrench wrench(self, const double* thrusts) noexcept nogil
-    cdef void cut(self, int motor) noexcept nogil
-    cdef void revive(self) noexcept nogil
+    cdef int partner(self, int motor) noexcept nogil
     cdef double output_for(self, double thrust) noexcept nogil
     cdef double thrust_at(self, double output) noexcept nogil

@@ -118,16 +118,11 @@ cdef class Mixer:
             total.torque.z += a.yaw_per_newton * (upper - lower)
         return total
 
-    cdef void cut(self, int motor) noexcept nogil:
-        """An arm with no rotor cannot fly. If both seem lost, the first was blamed wrongly, so it gets another try."""
+    cdef int partner(self, int motor) noexcept nogil:
         cdef int arm = 0
         while motor != self.arms[arm].upper and motor != self.arms[arm].lower:
             arm += 1
-        self.dead[self.arms[arm].upper + self.arms[arm].lower - motor] = False
-        self.dead[motor] = True
-
-    cdef void revive(self) noexcept nogil:
-        self.dead[:] = [False, False, False, False, False, False]
+        return self.arms[arm].upper + self.arms[arm].lower - motor
 
     cdef double output_for(self, double thrust) noexcept nogil:
         """The inverse of ArduPilot's thrust curve, as a share of the PWM range. This form holds at curve 0 too."""

@@ -31,3 +31,4 @@ cdef class Pipeline:
     cdef void take_over(self) noexcept nogil
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
     cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil
+    cdef void _allocate(self, Wrench wanted, double* thrusts) noexcept nogil

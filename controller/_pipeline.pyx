@@ -32,7 +32,7 @@ cdef class Pipeline:
 
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil:
         """Carries the state over the delay, under the commands that are on their way. Returns the wrench then."""
-        cdef Wrench wrench = self.observer.wrench, before, applied = self.mixer.wrench(self.observer.applied)
+        cdef Wrench wrench = self.observer.wrench, before, applied = self.observer.wrench_of(self.observer.applied)
         cdef double left = smaller(self.delay_s, (REMEMBERED - 1) * self.period), dt
         cdef Vec turned = vec(0, 0, 0), spin_up
         cdef Vec force = add_scaled(self.observer.disturbance.force, axes_of(state.attitude).z, -wrench.thrust)
@@ -58,7 +58,6 @@ cdef class Pipeline:
 
     cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil:
         """`driving` says whether the motors are following `out.outputs`, or ArduPilot's own mixer."""
-        self.mixer.dead = self.observer.model.dead
         cdef State state = self.navigator.state
         cdef Wrench wrench = self._predict(&state, driving)
         cdef Demand demand
@@ -81,14 +80,25 @@ cdef class Pipeline:
             down = axes_of(state.attitude).z
         down.z = larger(down.z, norm(vec(down.x, down.y, 0)) / self.controller.tan_tilt + 1e-9)
 
-        self.mixer.allocate(wrench, thrusts)
+        self._allocate(wrench, thrusts)
         for motor in range(6):
-            out.outputs[motor] = 0 if self.mixer.dead[motor] else self.mixer.output_for(thrusts[motor])
+            out.outputs[motor] = self.mixer.output_for(thrusts[motor])
         cdef double yaw = self.shaper.reference.yaw + self.attitude_lead * self.shaper.reference.yaw_rate
         out.attitude = upright_attitude(scale(down, 1 / norm(down)), yaw)
         out.throttle = clamp(wrench.thrust / (3 * (2 - self.mixer.coaxial_loss) * self.mixer.max_thrust), 0, 1)
         self.ticks += 1
-        self.sent[self.ticks % REMEMBERED] = self.mixer.wrench(thrusts)
+        self.sent[self.ticks % REMEMBERED] = self.observer.wrench_of(thrusts)
+
+    cdef void _allocate(self, Wrench wanted, double* thrusts) noexcept nogil:
+        """A motor that the detector holds keeps its command, and the others give what it does not."""
+        cdef int motor
+        for motor in range(6):
+            self.mixer.dead[motor] = self.detector.held[motor] > 0
+            thrusts[motor] = 0 if self.detector.touched_down else self.detector.held[motor]
+        cdef Wrench given = self.observer.wrench_of(thrusts)
+        self.mixer.allocate(Wrench(wanted.thrust - given.thrust, sub(wanted.torque, given.torque)), thrusts)
+        for motor in range(0 if self.detector.touched_down else 6):
+            thrusts[motor] += self.detector.held[motor]
 
     def reference_ned(self, double after_s=0):
         """Where the vehicle should be, `after_s` seconds after the instant of the last state."""

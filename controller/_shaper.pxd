@@ -6,6 +6,7 @@ cdef class Shaper:
     cdef Reference reference
     cdef Reference target
     cdef Vec last_acceleration, last_jerk, box_low, box_high
+    cdef Vec box_offset  # from the reference's frame to the box's, where the vehicle is
     cdef bint has_position
     cdef bint turning_on_request
     cdef bint landing  # a landing may leave the box through its bottom

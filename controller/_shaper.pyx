@@ -68,6 +68,7 @@ cdef class Shaper:
         # The room is measured from where the reference will be by the time that its braking has built up.
         cdef double build_up = self.top_acceleration / self.top_jerk
         cdef Vec coasted = add_scaled(now.position, add_scaled(now.velocity, now.acceleration, build_up / 2), build_up)
+        coasted = add(coasted, self.box_offset)
         cdef Vec low = sub(coasted, self.box_low), high = sub(self.box_high, coasted)
         if self.landing:
             high.z = INFINITY

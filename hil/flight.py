@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from controller import Controller
-from firmware_bridge.frames import to_building
 from firmware_bridge.ground.guide_link import GuideLink
 from firmware_bridge.logs.flight_log import FlightLog
 from firmware_bridge.onboard.companion import Companion
@@ -148,7 +147,7 @@ class Flight(Rig):
         companion, reference_m = self.companion, None
         if companion.state in COMMANDING and self.companion_runs and not self.plant.on_floor:
             state_instant_s = companion.loop.state_time - self.downlink.delay_s
-            reference_m = to_building(companion.pipeline.reference_ned(self.time_s - state_instant_s))
+            reference_m = companion.reference_m(self.time_s - state_instant_s)
         self.record_truth(reference_m)
         self.follow_phases(companion.state)
         self.run_timers()

@@ -17,14 +17,23 @@ NEW_CLOCK_S = 1.0  # a sender whose clock steps by more has started again
 POSE_LATE_S = 0.1  # beyond the delay that the site file states
 POSE_GAP_S = 0.2
 POSE_LOST_S = 1.0
-POSE_JUMP_M = 0.1  # beyond the noise, as are the next three
-POSE_MEAN_INNOVATION_M = 0.01
-POSE_TURN_DEG = 20.0
+POSE_JUMP_M = 0.02  # beyond three times the noise; a smaller step is believed
+POSE_TURN_DEG = 2.0
 POSE_TILT_DEG = 20.0
-ESTIMATE_DRIFT_MPS = 0.2  # how fast the estimate may stray while it gets no pose
+POSE_MEAN_INNOVATION_M = 0.01  # beyond twice the noise
+SECOND_STEP_S = 1.0  # a source that steps again this soon contradicts the IMU
+DECLARED_STEP_M = 0.5  # the largest correction that is believed when the source declares it
+DECLARED_STEP_DEG = 10.0
+CORRECTION_MPS = 0.05
+RESTING_CORRECTION_MPS = 0.25
+CORRECTION_UNDER_WAY_M = 0.15  # a larger one is taken at rest
+CORRECTION_IN_DOOR_M = 0.05  # the same near a door or stair
+EKF_MISMATCH_M = 0.1  # from a pose to EKF3's position before arming, beyond the noise
+EKF_MISMATCH_DEG = 20.0
 
 # The guide
 GUIDE_LOST_S = 2.0
+GUIDE_ROUND_TRIP_S = 0.15  # beyond twice the delay that the site file states
 ABSURD_SPEED_MPS = 10.0
 ABSURD_ACCELERATION_MPS2 = 20.0
 ABSURD_DISTANCE_M = 3.0
@@ -33,6 +42,12 @@ LANDING_SPOT_SPEED_MPS = 0.4
 
 # The vehicle
 OFF_TRACK_M = 0.6
+MOTOR_LOST_SHARE = 0.3  # of its thrust; more on a vehicle whose rotors are seen to wander
+OSCILLATION_DPS = 35.0  # how far the roll or pitch rate swings to each side
+OSCILLATION_S = 1.0
+MOTOR_TRIAL_S = 0.5
+LEAST_MEASURED_MARGIN = 1.1  # of one rotor's thrust over what its arm lifts
+DISARM_RESTING_S = 4.0  # on the floor in LAND, before it disarms an autopilot that has not noticed
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
 RUNDOWN_S = 0.3  # from touchdown until ArduPilot is asked to land
 

@@ -10,11 +10,13 @@ cdef class Estimator:
     cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
+        self.detector.feel_floor(dt)
         if not airborne:
             self.detector.reset()
-            self.observer.model.revive()
-        elif self.detector.update(&self.navigator.state, descending, dt):
-            self.observer.leave_out(self.detector.lost_motor - 1, self.detector.usual)
+        cdef bint reconfigured = airborne and self.detector.update(descending, dt)
+        self.observer.set_health(self.detector.health)
+        if reconfigured:
+            self.observer.restart(self.detector.usual)
 
     def step(self, state_ned, gyro, specific_force, outputs, double dt, *, airborne=True, descending=False):
         """`update` from Python, for a state of 13 numbers and the six outputs from 0 to 1."""

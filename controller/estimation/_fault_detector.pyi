@@ -2,5 +2,9 @@ from typing import Final
 
 class FaultDetector:
     lost_motor: Final[int]
+    acquittals: Final[int]
+    motor_margin: Final[float]
+    unloaded_s: Final[float]
+    oscillating: Final[bool]
     lopsided: Final[bool]
     touched_down: Final[bool]

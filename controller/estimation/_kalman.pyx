@@ -1,6 +1,6 @@
 """An error-state Kalman filter on an IMU and late position fixes."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from controller._algebra cimport (
@@ -30,6 +30,7 @@ cdef class KalmanFilter:
 
     cdef void predict(self, Vec gyro, Vec specific_force, double dt) noexcept nogil:
         self.fix_age_s += dt
+        self.unpropagated_s += dt
         self.state.rates = sub(gyro, self.gyro_bias)
         self.state.attitude = unit(compose(self.state.attitude, small_turn(scale(self.state.rates, dt))))
         self.acceleration = to_world(axes_of(self.state.attitude), sub(specific_force, self.accelerometer_bias))
@@ -48,23 +49,55 @@ cdef class KalmanFilter:
         memset(self.covariance, 0, sizeof(self.covariance))
         for index in range(ERRORS):
             self.covariance[index][index] = deviations[index // 3] ** 2
-        self.has_position, self.fix_age_s = True, 0
+        self.has_position, self.fix_age_s, self.unpropagated_s = True, 0, 0
 
     cdef Vec innovation(self, const Fix* fix) noexcept nogil:
         cdef Vec mean_velocity = add_scaled(self.state.velocity, self.acceleration, -fix.age / 2)
         return sub(fix.position, add_scaled(self.state.position, mean_velocity, -fix.age))
 
+    cdef double yaw_innovation(self, const Fix* fix) noexcept nogil:
+        return wrap(fix.yaw - yaw_of(self.state.attitude) + self.state.rates.z * fix.age)
+
+    cdef Vec deviation(self, const Fix* fix) noexcept nogil:
+        """Of the innovation, as of the last `propagate`."""
+        return vec(
+            sqrt(self.covariance[0][0] + fix.noise.x**2),
+            sqrt(self.covariance[1][1] + fix.noise.y**2),
+            sqrt(self.covariance[2][2] + fix.noise.z**2),
+        )
+
+    cdef double yaw_deviation(self, const Fix* fix) noexcept nogil:
+        return sqrt(self.covariance[ATTITUDE + 2][ATTITUDE + 2] + fix.yaw_noise**2)
+
     cdef void fuse(self, const Fix* fix) noexcept nogil:
         cdef double correction[ERRORS]
         cdef Vec innovation = self.innovation(fix)
-        cdef double turn = wrap(fix.yaw - yaw_of(self.state.attitude) + self.state.rates.z * fix.age)
-        self._propagate(self.fix_age_s)
+        cdef double turn = self.yaw_innovation(fix)
+        self.propagate()
         self.fix_age_s = 0
         memset(correction, 0, sizeof(correction))
         self._measure(POSITION, fix.age, innovation.x, fix.noise.x, correction)
         self._measure(POSITION + 1, fix.age, innovation.y, fix.noise.y, correction)
         self._measure(POSITION + 2, fix.age, innovation.z, fix.noise.z, correction)
         self._measure(ATTITUDE + 2, 0, turn, fix.yaw_noise, correction)
+        self._apply(correction)
+
+    cdef void fuse_height(self, double innovation, double noise) noexcept nogil:
+        cdef double correction[ERRORS]
+        self.propagate()
+        memset(correction, 0, sizeof(correction))
+        self._measure(POSITION + 2, 0, innovation, noise, correction)
+        self._apply(correction)
+
+    cdef void doubt(self, double position, double velocity, double attitude) noexcept nogil:
+        """Adds errors of these deviations."""
+        cdef int axis
+        for axis in range(3):
+            self.covariance[POSITION + axis][POSITION + axis] += position * position
+            self.covariance[VELOCITY + axis][VELOCITY + axis] += velocity * velocity
+            self.covariance[ATTITUDE + axis][ATTITUDE + axis] += attitude * attitude
+
+    cdef void _apply(self, const double* correction) noexcept nogil:
         cdef const Vec* parts = <Vec*>correction
         self.state.position = add(self.state.position, parts[0])
         self.state.velocity = add(self.state.velocity, parts[1])
@@ -72,8 +105,12 @@ cdef class KalmanFilter:
         self.accelerometer_bias = add(self.accelerometer_bias, parts[3])
         self.gyro_bias = add(self.gyro_bias, parts[4])
 
-    cdef void _propagate(self, double dt) noexcept nogil:
+    cdef void propagate(self) noexcept nogil:
         """P = F P F' + Q, as F applied to every row, a transposition, and the same again."""
+        cdef double dt = self.unpropagated_s
+        if dt == 0:
+            return
+        self.unpropagated_s = 0
         cdef Axes body = axes_of(self.state.attitude)
         cdef Vec force = sub(self.acceleration, vec(0, 0, self.gravity))
         cdef double turning = self.gyro_noise + GYRO_SCALE_NOISE * norm(self.state.rates)

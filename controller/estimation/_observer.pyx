@@ -15,6 +15,7 @@ cdef double TREND_RATE = 20.0  # rad/s; the force's trend is fed forward, so tha
 cdef class DisturbanceObserver:
     def __init__(self, profile):
         self.model = Mixer(profile)
+        self.health = [1] * 6
         self.mass = profile.mass_kg
         self.gravity = GRAVITY_MPS2
         self.inertia = vec_of(profile.inertia_kgm2)
@@ -45,14 +46,30 @@ cdef class DisturbanceObserver:
         for motor in range(6):
             self.thrusts[motor] += share * (self.applied[motor] - self.thrusts[motor])
             self.applied[motor] = self.model.thrust_at(outputs[motor])
-        self.wrench = self.model.wrench(self.thrusts)
+        self.wrench = self.wrench_of(self.thrusts)
 
-    cdef void leave_out(self, int motor, Wrench usual) noexcept nogil:
-        """The model now lacks this motor, so the estimates go back to what was `usual` before its loss."""
-        self.model.cut(motor)
+    cdef Wrench wrench_of(self, const double* thrusts) noexcept nogil:
+        cdef double given[6]
+        cdef int motor
+        for motor in range(6):
+            given[motor] = thrusts[motor] * self.health[motor]
+        return self.model.wrench(given)
+
+    cdef double arm_load(self, int arm) noexcept nogil:
+        """The share of its full output that one rotor would need, to lift what this arm lifts."""
+        cdef double upper = self.thrusts[self.model.arms[arm].upper], lower = self.thrusts[self.model.arms[arm].lower]
+        return (upper * (1 - self.model.coaxial_loss) + lower) / self.model.max_thrust
+
+    cdef void set_health(self, const double* health) noexcept nogil:
+        cdef int motor
+        for motor in range(6):
+            self.health[motor] = health[motor]
+
+    cdef void restart(self, Wrench usual) noexcept nogil:
+        """The model has changed at a stroke, so the estimates go back to what is `usual`."""
         self.disturbance.torque = usual.torque
         self.disturbance.force.z, self.disturbance.force_rate = -usual.thrust, vec(0, 0, 0)
-        self.wrench = self.model.wrench(self.thrusts)
+        self.wrench = self.wrench_of(self.thrusts)
 
     @property
     def estimate(self):

@@ -104,6 +104,8 @@ class GuideLink:
                 self.has_flown |= self.state not in (*ON_GROUND, State.PILOT) and self._planned_from is not None
             elif message_id == mavlink.MAVLINK_MSG_ID_SYS_STATUS and sender == AUTOPILOT:
                 self._spare_s = self._battery.spare_s(*battery_of(decode(frame)))
+            elif message_id == mavlink.MAVLINK_MSG_ID_TIMESYNC and sender == COMPANION:
+                self.outbox.send(mavlink.MAVLink_timesync_message(round(now_s * 1e9) or 1, decode(frame).ts1))
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
                 self._requests.acknowledge(decode(frame), self._links.guide_id)
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_LONG and is_for(

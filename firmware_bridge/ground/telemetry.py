@@ -319,6 +319,9 @@ def read_recording(log: StoredLog) -> Recording:
         stream = np.flatnonzero((ids == message_id) & from_autopilot)
         read[stream] = False
         read[stream[::every]] = read[stream[-1:]] = True
+    positions = ids == mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED
+    if (positions & ~from_autopilot).any():  # the companion's, in the building frame; a log of 0.1.0 has none
+        read[positions & from_autopilot] = False
     for time_s, (start, stop, _, _) in zip(times_s[read].tolist(), records[read].tolist(), strict=True):
         telemetry.hear(time_s, log.data[start:stop])
     states_s = np.unique(times_s[(ids == mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION) & from_autopilot])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from firmware_bridge.logs.flight_log import Channel, Note, StoredLog, pose_of
-from firmware_bridge.mavlink.messages import COMPANION, Parser, decode
+from firmware_bridge.mavlink.messages import COMPANION, Parser, decode, mavlink
 from firmware_bridge.onboard.companion import Companion
 from params.profile import Profile
 
@@ -65,8 +65,9 @@ def replay(
         passed_on = {*frames[Channel.FROM_AUTOPILOT], *frames[Channel.FROM_GROUND]}
         own = [
             frame
-            for _, system, component, frame in parser.frames(b"".join(sent))
-            if (system, component) == COMPANION and frame not in passed_on
+            for message_id, system, component, frame in parser.frames(b"".join(sent))
+            if message_id == mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED
+            or ((system, component) == COMPANION and frame not in passed_on)
         ]
         outputs += len(frames[Channel.SENT])
         for logged, replayed in itertools.zip_longest(

@@ -14,6 +14,7 @@ cdef extern from "ardupilotmega/mavlink.h" nogil:
         SET_POSITION_TARGET "MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED"
         SET_ACTUATOR_CONTROL_TARGET "MAVLINK_MSG_ID_SET_ACTUATOR_CONTROL_TARGET"
         VISION_POSITION_ESTIMATE "MAVLINK_MSG_ID_VISION_POSITION_ESTIMATE"
+        LANDING_TARGET "MAVLINK_MSG_ID_LANDING_TARGET"
         LOCAL_NED "MAV_FRAME_LOCAL_NED"
         AUTOPILOT_COMPONENT "MAV_COMP_ID_AUTOPILOT1"
         COMPANION_COMPONENT "MAV_COMP_ID_ONBOARD_COMPUTER"
@@ -53,6 +54,11 @@ cdef extern from "ardupilotmega/mavlink.h" nogil:
         uint32_t time_boot_ms
         uint16_t min_distance, max_distance, current_distance
         uint8_t orientation
+
+    ctypedef struct LandingTarget "mavlink_landing_target_t":
+        uint64_t time_usec
+        float x, y, z
+        uint8_t frame, position_valid
 
     ctypedef struct AttitudeTarget "mavlink_set_attitude_target_t":
         uint32_t time_boot_ms

@@ -3,6 +3,7 @@ from typing import Final
 from controller import Estimator, Pipeline
 from firmware_bridge.mavlink._wire import Parser, Recorder, Writer
 from firmware_bridge.onboard.records import Authority
+from params.files import Vector
 from params.profile import Profile
 from params.site import Site
 
@@ -15,6 +16,7 @@ class ControlLoop:
     ticks: Final[int]
     late_ticks: Final[int]
     refused_setpoints: Final[int]
+    landing_spot_ned: Final[Vector | None]
     driving_motors: Final[bool]
     def __init__(
         self,

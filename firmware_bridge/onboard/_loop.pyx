@@ -10,11 +10,13 @@ from libc.stdlib cimport labs
 from libc.string cimport memset
 
 from controller._algebra cimport (
-    Quat, Vec, add_scaled, clamp, finite, norm, quat, squared_norm, sub, unit, vec,
+    Quat, Vec, add_scaled, clamp, finite, norm, quat, squared_norm, sub, tuple_of, unit, vec,
 )
 from controller._records cimport Reference, Sample
 from controller.estimation._estimator cimport Estimator
 from controller._pipeline cimport Command, Pipeline
+from controller.estimation._navigator cimport Navigator
+from controller.estimation._transform cimport moved, turned
 from firmware_bridge.mavlink cimport _mavlink as mav
 from firmware_bridge.mavlink._clock cimport ClockOffset
 from firmware_bridge.mavlink._wire cimport Buffer, Frame, Parser, Recorder, Writer, unpack
@@ -25,7 +27,7 @@ cdef enum:
     ATTITUDE, POSITION, IMU, SERVOS, STREAMS
 
 cdef enum:
-    FROM_AUTOPILOT, FROM_GROUND  # the log's channels
+    FROM_AUTOPILOT, FROM_GROUND, NOTE, SENT  # the log's channels
 
 cdef double PERIOD_S = 0.005
 cdef double STALE_STATE_S = thresholds.COMMAND_STALE_S
@@ -34,40 +36,49 @@ cdef int SAME_BURST_MS = 3  # the four streams leave in one autopilot loop, or i
 cdef double ABSURD_SPEED_MPS = thresholds.ABSURD_SPEED_MPS
 cdef double ABSURD_ACCELERATION_MPS2 = thresholds.ABSURD_ACCELERATION_MPS2
 cdef double ABSURD_DISTANCE_M = thresholds.ABSURD_DISTANCE_M
+cdef double LANDING_SPOT_RANGE_M = thresholds.LANDING_SPOT_RANGE_M
+cdef int LANDING_SPOT_MATCH_MS = 180  # a spot belongs to the setpoints around it, and outlasts two lost messages
 cdef double NEW_CLOCK_S = thresholds.NEW_CLOCK_S
 
 
 cdef class ControlLoop:
     cdef Estimator estimator
+    cdef Navigator navigator
     cdef Pipeline pipeline
-    cdef Writer to_autopilot, to_ground
+    cdef Writer to_autopilot, to_ground, as_autopilot
     cdef Recorder recorder
     cdef readonly Parser autopilot_parser, ground_parser
     cdef Buffer other_frames
     cdef int guide_system, guide_component
     cdef double guide_delay, setpoint_timeout, pwm_min, pwm_range
-    cdef bint sends_attitude, sends_motors
-    cdef bint keep_alive, commanding, following, may_take_motors, airborne, descending  # the last `Authority`
+    cdef bint sends_motors
+
+    # The last `Authority`
+    cdef bint keep_alive, commanding, following, sends_attitude, may_take_motors, airborne, descending
 
     # The newest sample of each stream, stamped in the autopilot's milliseconds
     cdef Sample sample
     cdef uint32_t stamps[STREAMS]
     cdef readonly unsigned long counts[STREAMS]
+    cdef unsigned long reported_count
     cdef uint32_t observed_ms, commanded_ms
     cdef bint unobserved, due
     cdef ClockOffset autopilot_clock, guide_clock
 
     cdef double setpoint_arrival
-    cdef uint32_t setpoint_ms
+    cdef uint32_t setpoint_ms, spot_ms
+    cdef bint has_spot
+    cdef Vec spot  # in the building frame
     cdef readonly double state_time, setpoint_time  # when the last usable one was new, on our clock
     cdef readonly unsigned long ticks, late_ticks, refused_setpoints
     cdef readonly bint driving_motors
     cdef double tick_time
 
     def __init__(self, profile, site, estimator, pipeline, Writer to_autopilot, Writer to_ground, Recorder recorder):
-        self.estimator, self.pipeline = estimator, pipeline
+        self.estimator, self.navigator, self.pipeline = estimator, estimator.navigator, pipeline
         self.to_autopilot, self.to_ground, self.recorder = to_autopilot, to_ground, recorder
-        self.sends_attitude, self.sends_motors = site.output != "velocity", site.output == "motors"
+        self.as_autopilot = Writer(mav.VEHICLE_SYSTEM, mav.AUTOPILOT_COMPONENT, recorder, SENT)
+        self.sends_motors = site.output == "motors"
         self.autopilot_parser, self.ground_parser, self.other_frames = Parser(), Parser(), Buffer()
         self.guide_system, self.guide_component = site.links.guide_id
         self.guide_delay, self.setpoint_timeout = site.links.guide_delay_s, site.links.setpoint_timeout_s
@@ -81,6 +92,7 @@ cdef class ControlLoop:
         self.keep_alive, self.commanding = authority.keep_alive, authority.commanding
         self.following, self.may_take_motors = authority.following, authority.may_take_motors
         self.airborne, self.descending = authority.airborne, authority.descending
+        self.sends_attitude, self.navigator.at_rest = authority.sends_attitude, authority.at_rest
         if (setpoint := authority.setpoint) is None:
             return
         shaper = self.pipeline.shaper
@@ -89,6 +101,11 @@ cdef class ControlLoop:
         if setpoint.turn:
             shaper.turn_by(setpoint.turn)
         shaper.set(setpoint.velocity_ned, setpoint.position_ned, setpoint.acceleration_ned, setpoint.speed_mps)
+
+    @property
+    def landing_spot_ned(self):
+        """The guide's, in odometry, if its last setpoints came with one."""
+        return tuple_of(moved(&self.navigator.uncorrection, self.spot)) if self.has_spot else None
 
     def set_delay(self, double delay_s):
         self.pipeline.delay_s = delay_s
@@ -111,17 +128,19 @@ cdef class ControlLoop:
         return self.other_frames.take()
 
     def read_ground(self, double now, bytes data not None):
-        """Takes the setpoints out of `data`, and returns the other frames."""
+        """Takes the setpoints and landing spots out of `data`, and returns the other frames."""
         cdef Frame frame
         self.ground_parser.feed(data, len(data))
         with nogil:
             while self.ground_parser.next(&frame):
                 if self.recorder is not None:
                     self.recorder.record(FROM_GROUND, frame.start, frame.length)
-                if frame.message_id != mav.SET_POSITION_TARGET:
+                if frame.message_id == mav.SET_POSITION_TARGET:
+                    self.refused_setpoints += not (self._is_guides(&frame) and self._take_setpoint(now, &frame))
+                elif frame.message_id == mav.LANDING_TARGET:
+                    self.refused_setpoints += not (self._is_guides(&frame) and self._take_spot(now, &frame))
+                else:
                     self.other_frames.append(frame.start, frame.length)
-                elif not self._take_setpoint(now, &frame):
-                    self.refused_setpoints += 1
         return self.other_frames.take()
 
     def command(self, double now):
@@ -135,6 +154,7 @@ cdef class ControlLoop:
         cdef mav.PositionMessage position
         cdef mav.ImuMessage imu
         cdef mav.ServoMessage servos
+        cdef mav.DistanceMessage below
         cdef Quat turn
         cdef Vec first, second
         cdef int motor
@@ -154,7 +174,7 @@ cdef class ControlLoop:
             first, second = vec(position.x, position.y, position.z), vec(position.vx, position.vy, position.vz)
             if finite(first) and finite(second):
                 self.sample.state.position, self.sample.state.velocity = first, second
-                self._stamp(POSITION, position.time_boot_ms, frame, 10)
+                self._stamp(POSITION, position.time_boot_ms, frame, 0)
         elif frame.message_id == mav.HIGHRES_IMU:
             unpack(frame, &imu, sizeof(imu))
             first, second = vec(imu.xgyro, imu.ygyro, imu.zgyro), vec(imu.xacc, imu.yacc, imu.zacc)
@@ -173,6 +193,11 @@ cdef class ControlLoop:
                 # Its microseconds wrap after 71 minutes, so it is placed relative to the attitude's stamp.
                 motor = <int32_t>(servos.time_usec - self.stamps[ATTITUDE] * 1000)
                 self._stamp(SERVOS, self.stamps[ATTITUDE] + motor // 1000, frame, 20)
+        elif frame.message_id == mav.DISTANCE_SENSOR:
+            unpack(frame, &below, sizeof(below))
+            if below.orientation == mav.DOWNWARD and below.min_distance < below.current_distance < below.max_distance:
+                self.navigator.add_range(0.01 * below.current_distance)
+            return False  # the ground may want it too
         else:
             return False
         if self.unobserved and self._oldest_stream_ms() <= SAME_BURST_MS:
@@ -182,7 +207,7 @@ cdef class ControlLoop:
     cdef void _stamp(self, int stream, uint32_t stamp_ms, const Frame* frame, int thinning) noexcept nogil:
         self.stamps[stream] = stamp_ms
         self.counts[stream] += 1
-        if self.counts[stream] % thinning == 0:
+        if thinning and self.counts[stream] % thinning == 0:
             self.to_ground.append(frame.start, frame.length)
 
     cdef int _oldest_stream_ms(self) noexcept nogil:
@@ -207,15 +232,50 @@ cdef class ControlLoop:
         sample.state.position = add_scaled(sample.state.position, sample.state.velocity, position_age)
         self.estimator.update(&sample, self.airborne, self.descending, _interval(elapsed_ms))
         self.due = True
+        if self.counts[POSITION] >= self.reported_count + 10:
+            self.reported_count = self.counts[POSITION]
+            self._report_position(stamp)
+
+    cdef void _report_position(self, uint32_t stamp_ms) noexcept nogil:
+        """In place of the autopilot's own, which is in odometry: all that the ground gets is in the building frame."""
+        cdef mav.PositionMessage message
+        cdef Vec at = moved(&self.navigator.correction, self.navigator.state.position)
+        cdef Vec speed = turned(&self.navigator.correction, self.navigator.state.velocity)
+        message.time_boot_ms, message.x, message.y, message.z = stamp_ms, at.x, at.y, at.z
+        message.vx, message.vy, message.vz = speed.x, speed.y, speed.z
+        self.as_autopilot.pack(mav.LOCAL_POSITION_NED, &message, sizeof(message))
+        self.to_ground.append(self.as_autopilot.data, self.as_autopilot.length)
+        self.as_autopilot.length = 0
+        self.pipeline.shaper.box_offset = sub(at, self.navigator.state.position)
+
+    cdef bint _is_guides(self, const Frame* frame) noexcept nogil:
+        return frame.system == self.guide_system and frame.component == self.guide_component
+
+    cdef bint _take_spot(self, double now, const Frame* frame) noexcept nogil:
+        """A landing spot counts only beside a setpoint that was taken."""
+        cdef mav.LandingTarget target
+        unpack(frame, &target, sizeof(target))
+        cdef uint32_t stamp_ms = <uint32_t>((target.time_usec + 500) // 1000)
+        cdef Vec spot = vec(target.x, target.y, target.z)
+        cdef Vec here = moved(&self.navigator.correction, self.navigator.state.position)
+        if not (  # each comparison is false for NaN
+            target.frame == mav.LOCAL_NED
+            and target.position_valid
+            and now - self.setpoint_time <= self.setpoint_timeout
+            and 0 <= <int32_t>(stamp_ms - self.setpoint_ms) + 1 <= LANDING_SPOT_MATCH_MS
+            and norm(sub(spot, here)) < LANDING_SPOT_RANGE_M
+        ):
+            return False
+        self.spot, self.spot_ms, self.has_spot = spot, stamp_ms, True
+        return True
 
     cdef bint _take_setpoint(self, double now, const Frame* frame) noexcept nogil:
         cdef mav.PositionTarget target
-        if frame.system != self.guide_system or frame.component != self.guide_component:
-            return False
         unpack(frame, &target, sizeof(target))
         cdef bint has_position = not target.type_mask & mav.IGNORE_POSITION
-        cdef Vec position = vec(target.x, target.y, target.z), velocity = vec(target.vx, target.vy, target.vz)
-        cdef Vec acceleration = vec(target.afx, target.afy, target.afz)
+        cdef Vec position = moved(&self.navigator.uncorrection, vec(target.x, target.y, target.z))
+        cdef Vec velocity = turned(&self.navigator.uncorrection, vec(target.vx, target.vy, target.vz))
+        cdef Vec acceleration = turned(&self.navigator.uncorrection, vec(target.afx, target.afy, target.afz))
         if target.type_mask & mav.IGNORE_ACCELERATION:
             acceleration = vec(0, 0, 0)
         if not (  # each comparison is false for NaN
@@ -224,7 +284,7 @@ cdef class ControlLoop:
             and not target.type_mask & mav.IGNORE_VELOCITY
             and norm(velocity) < ABSURD_SPEED_MPS
             and norm(acceleration) < ABSURD_ACCELERATION_MPS2
-            and (not has_position or norm(sub(position, self.sample.state.position)) < (
+            and (not has_position or norm(sub(position, self.navigator.state.position)) < (
                 ABSURD_DISTANCE_M if self.commanding else INFINITY
             ))
         ):
@@ -242,6 +302,7 @@ cdef class ControlLoop:
             return False
         self.setpoint_ms, self.setpoint_arrival = target.time_boot_ms, now
         self.setpoint_time = now - self.guide_clock.late_s(now, stamp)
+        self.has_spot &= labs(<int32_t>(self.setpoint_ms - self.spot_ms)) <= LANDING_SPOT_MATCH_MS
         # The reference stands at the instant when the last command reaches the motors.
         cdef double age = self.tick_time + self.pipeline.delay_s / 2 - (self.setpoint_time - self.guide_delay)
         if self.following:
@@ -261,7 +322,7 @@ cdef class ControlLoop:
         self.commanded_ms = self.observed_ms
         cdef bint was_driving = self.driving_motors
         self.driving_motors = self.commanding and self.may_take_motors and (
-            self.sends_motors or self.estimator.detector.lost_motor != 0 or self.estimator.detector.lopsided
+            self.sends_motors or self.estimator.detector.holds_a_motor or self.estimator.detector.lopsided
         )
         if self.commanding:
             if self.following and now - self.setpoint_time > self.setpoint_timeout:
@@ -272,7 +333,7 @@ cdef class ControlLoop:
                 return
             if self.driving_motors:
                 self._send_to_script(mav.MOTOR_GROUP, command.outputs)
-            if self.sends_attitude:
+            if self.sends_attitude or self.driving_motors:
                 self._send_attitude(&command)
             elif self.ticks % 4 == 0:
                 self._send_reference(&self.pipeline.shaper.reference)

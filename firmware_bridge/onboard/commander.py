@@ -5,11 +5,14 @@ from firmware_bridge.mavlink.requests import Request, Requests
 from firmware_bridge.onboard.records import AutopilotRequest
 from firmware_bridge.onboard.take_off import PROVING_HEIGHT_M
 
+FORCE = 21196  # ArduPilot refuses a plain disarm unless it has seen the landing itself
+
 _COMMANDS: dict[AutopilotRequest, tuple[int, *tuple[float, ...]]] = {
     AutopilotRequest.GUIDED: (mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, GUIDED),
     AutopilotRequest.ARM: (mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1),
     AutopilotRequest.TAKE_OFF: (mavlink.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, PROVING_HEIGHT_M),
     AutopilotRequest.LAND: (mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, LAND),
+    AutopilotRequest.DISARM: (mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, FORCE),
 }
 
 

@@ -25,7 +25,7 @@ from firmware_bridge.mavlink.messages import (
 from firmware_bridge.mavlink.requests import Requests
 from firmware_bridge.onboard._loop import ControlLoop
 from firmware_bridge.onboard.commander import Commander
-from firmware_bridge.onboard.link_monitor import LinkMonitor
+from firmware_bridge.onboard.link_monitor import LinkMonitor, RoundTrip
 from firmware_bridge.onboard.monitors import Monitors, battery_problem
 from firmware_bridge.onboard.pose_feed import PoseFeed
 from firmware_bridge.onboard.preflight import Preflight
@@ -43,7 +43,8 @@ from params.site import Site
 
 POLL_S = 0.05
 SENSING_DELAY_S = 0.003  # the gyro's filter, which no round trip shows
-LANDING_SPOT_MATCH_S = 0.18  # a spot belongs to the setpoints around it, and outlasts two lost messages
+GUIDE_PING_S = 0.5
+TURN_ARM_M = 3.0  # a turn of the frame counts as what it moves a point this far away
 
 _READ_FROM_AUTOPILOT = message_ids(
     *("HEARTBEAT", "SYS_STATUS", "EXTENDED_SYS_STATE", "EKF_STATUS_REPORT", "GPS_GLOBAL_ORIGIN"),
@@ -72,12 +73,12 @@ class Companion:
         self.pipeline = Pipeline(profile, estimator, shaper, controller or Controller(profile), CONTROL_PERIOD_S)
         self.loop = ControlLoop(profile, site, estimator, self.pipeline, self._up, self._down, recorder)
         self._commander = Commander(self._requests)
-        self._reporter = Reporter(self._up, self._down, self.loop, profile.thrust_warning)
+        self._guide_round_trip = RoundTrip(self._down, GUIDE_PING_S)
+        self._reporter = Reporter(self._up, self._down, self.loop, self.navigator, profile.thrust_warning)
 
         self._events: Events = {}  # those that no monitor can see: commands, checks, a reboot
         self._notes: list[tuple[Note, str]] = []  # from the process itself; the next step logs them and acts on them
-        self._landing_spot_ned: Vector | None = None
-        self._landing_spot_s, self._own_position_s = -math.inf, 0.0
+        self._own_position_s = 0.0
         self._grounded_before = ""
         self.next_poll_s = 0.0
         self.problems = ["starting"]  # why it is not ready
@@ -103,6 +104,15 @@ class Companion:
         """Why it will not fly again. Hand it to the next companion of the same process with `ground`."""
         relocalised = Cause(Reason.POSE_RELOCALISED) if self.feed and self.feed.relocalised else ""
         return str(self._grounded_before or self._supervisor.grounded or relocalised)
+
+    @property
+    def motor_margin(self) -> float:
+        """One rotor's thrust over what its arm lifts, as last measured in this flight; NaN before."""
+        return self._reporter.motor_margin
+
+    def reference_m(self, after_s: float) -> Vector:
+        """Where the vehicle should be in the building, so long after the instant of the last state."""
+        return to_building(self.navigator.to_building(self.pipeline.reference_ned(after_s)))
 
     def ground(self, reason: str) -> None:
         self._notes.append((Note.GROUNDED, reason))
@@ -150,22 +160,27 @@ class Companion:
 
     def _snapshot(self, now_s: float) -> Snapshot:
         loop, pipeline, detector = self.loop, self.pipeline, self._detector
-        if self._landing_spot_s < loop.setpoint_time - LANDING_SPOT_MATCH_S:
-            self._landing_spot_ned = None
+        navigator = self.navigator
         return Snapshot(
             now_s,
             self.status,
             now_s - loop.state_time,
             now_s - loop.setpoint_time,
             *self._pose_health(now_s),
-            self.navigator.reported_position_ned,
+            self._pose_step(),
+            navigator.pending_m + TURN_ARM_M * navigator.pending_rad,
+            navigator.position_ned,
+            navigator.height_m,
             pipeline.reference_ned(),
             pipeline.reference_speed_mps,
             pipeline.error_m,
             detector.lost_motor,
             detector.lopsided,
+            detector.oscillating,
+            detector.motor_margin,
             detector.touched_down,
-            self._landing_spot_ned,
+            detector.unloaded_s,
+            loop.landing_spot_ned,
             self._commander.failed,
         )
 
@@ -200,11 +215,16 @@ class Companion:
         """How old the last good position is, and why it is not fit to fly on."""
         if feed := self.feed:
             age_s = now_s - feed.accepted_s
-            return age_s, feed.problem if age_s > thresholds.POSE_GAP_S or feed.contradicted else None
+            return age_s, feed.problem if age_s > thresholds.POSE_GAP_S or self.navigator.contradicted else None
         if self.status.has_position and self.status.is_aided:
             self._own_position_s = now_s
         age_s = now_s - self._own_position_s
         return age_s, Cause(Reason.OWN_POSITION_LOST) if age_s > thresholds.POSE_GAP_S else None
+
+    def _pose_step(self) -> Cause | None:
+        if self.navigator.step_rad:
+            return Cause(Reason.POSE_TURNED, math.degrees(self.navigator.step_rad))
+        return Cause(Reason.POSE_JUMPED, self.navigator.step_m) if self.navigator.step_m else None
 
     def _read_autopilot(self, now_s: float, frames: bytes) -> Iterator[Snapshot]:
         for message_id, system, component, frame in self._parser.frames(frames):
@@ -219,12 +239,17 @@ class Companion:
             elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
                 self._requests.acknowledge(message, COMPANION)
             elif message_id == mavlink.MAVLINK_MSG_ID_PARAM_VALUE:
-                self.preflight.parameters.take(message)
+                self._read_parameter(message)
             else:
                 before = status.mode, status.armed
                 status.update(now_s, message)
                 if before != (status.mode, status.armed):
                     yield self._snapshot(now_s)  # at once, in case the mode comes back within the same bytes
+
+    def _read_parameter(self, message: Message) -> None:
+        self.preflight.parameters.take(message)
+        values = self.preflight.parameters.values
+        self.navigator.set_trim(values.get("AHRS_TRIM_X", 0), values.get("AHRS_TRIM_Y", 0))
 
     def _read_echo(self, now_s: float, echo: Message) -> None:
         before_s = self.link.autopilot_time_s
@@ -244,9 +269,8 @@ class Companion:
             sender = system, component
             if message_id in COMMAND_MESSAGES and is_for(command := decode(frame), COMPANION):
                 yield from self._read_command(now_s, sender, command)
-            elif sender == links.guide_id and message_id == mavlink.MAVLINK_MSG_ID_LANDING_TARGET:
-                spot = decode(frame)
-                self._landing_spot_ned, self._landing_spot_s = (spot.x, spot.y, spot.z), now_s
+            elif sender == links.guide_id and message_id == mavlink.MAVLINK_MSG_ID_TIMESYNC:
+                self._guide_round_trip.take_echo(now_s, decode(frame))
             elif sender not in (links.guide_id, links.station_id) and passes_up(decode(frame), armed=self.status.armed):
                 self._up.forward(frame)
 
@@ -274,6 +298,7 @@ class Companion:
     def _poll(self, now_s: float) -> None:
         self.next_poll_s, state = now_s + POLL_S - 1e-3, self._supervisor.state
         self.link.poll(now_s, self.loop)
+        self._guide_round_trip.poll(now_s)
         if state in IN_CHARGE:
             self.preflight.poll(now_s)
             if self.link.is_slow:
@@ -298,6 +323,11 @@ class Companion:
     def _find_problems(self, now_s: float) -> list[str]:
         pose_problem = self._pose_health(now_s)[1] or (self.feed and self.feed.disagreement)
         problems = self.preflight.problems(now_s, str(pose_problem or ""))
+        longest_s = 2 * self._site.links.guide_delay_s + thresholds.GUIDE_ROUND_TRIP_S
+        if longest_s < (round_trip_s := self._guide_round_trip.median_s) < math.inf:
+            problems.append(
+                f"the ground link's round trip takes {1000 * round_trip_s:.0f} ms, over {1000 * longest_s:.0f}"
+            )
         if battery := battery_problem(self._profile.battery, self.status):
             problems.insert(0, str(battery))
         if grounded := self.grounded:

@@ -22,7 +22,8 @@ STREAM_INTERVALS_S = dict.fromkeys(STATE_STREAMS, CONTROL_PERIOD_S) | {
     "GLOBAL_POSITION_INT": 0.5,
     "VFR_HUD": 0.5,
 }
-STREAM_IDS = {name: getattr(mavlink, f"MAVLINK_MSG_ID_{name}") for name in STREAM_INTERVALS_S}
+STREAM_IDS = {name: getattr(mavlink, f"MAVLINK_MSG_ID_{name}") for name in (*STREAM_INTERVALS_S, "DISTANCE_SENSOR")}
+RANGE_PERIOD_S = 0.02
 # ArduPilot needs an origin, but indoors any will do. This one is at sea, where it cannot be taken for a real place.
 ORIGIN_DEGREES = (10.0, -30.0)
 ORIGIN_MM = 1000  # at 0, ArduPilot takes the field's elevation for unset, and zeroes its height every second
@@ -85,6 +86,8 @@ class Preflight:
         self._sets_origin = site.pose.source != "autopilot"
         # Without a feed of our own, only this message tells that the position's sensor has gone.
         self._intervals_s = STREAM_INTERVALS_S | ({} if self._sets_origin else {"SYS_STATUS": 0.1})
+        if site.rangefinder:
+            self._intervals_s["DISTANCE_SENSOR"] = RANGE_PERIOD_S
         self._last_stream: Request | None = None
         self._streams_asked_s = self._origin_asked_s = self._prearm_asked_s = -math.inf
         self.parameters = ParameterReader(profile, site, outbox)

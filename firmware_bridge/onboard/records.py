@@ -20,13 +20,19 @@ class Snapshot(NamedTuple):
     setpoint_age_s: float
     pose_age_s: float
     pose_problem: Cause | None  # why the poses are not fit to fly on
-    position_ned: Vector
+    pose_step: Cause | None  # the source has stepped, so its frame may no longer be the building's
+    pending_correction_m: float  # what the building frame has yet to move by
+    position_ned: Vector  # in odometry, as are all places here
+    height_m: float  # NaN without a rangefinder
     reference_ned: Vector
     reference_speed_mps: float
     track_error_m: float
     lost_motor: int  # 1 to 6, or 0
     lopsided: bool
+    oscillating: bool
+    motor_margin: float  # one rotor's thrust over what its arm lifts; NaN until measured
     touched_down: bool
+    unloaded_s: float  # for how long the rotors have given far too little to carry it
     landing_spot_ned: Vector | None  # the guide's, near a door or stair
     request_failed: bool  # the last `AutopilotRequest`
 
@@ -45,6 +51,7 @@ class AutopilotRequest(Enum):
     ARM = auto()
     TAKE_OFF = auto()
     LAND = auto()
+    DISARM = auto()
 
 
 class Authority(NamedTuple):
@@ -53,8 +60,10 @@ class Authority(NamedTuple):
     keep_alive: bool = False  # to the script, which lands when they stop
     commanding: bool = False  # the pipeline's commands
     following: bool = False  # the guide's setpoints feed the pipeline
+    sends_attitude: bool = False  # or else the reference, for ArduPilot's position controller
     may_take_motors: bool = False
     airborne: bool = False  # the fault detector runs
     descending: bool = False  # it looks for the floor, and the flight box has no bottom
+    at_rest: bool = False  # a correction of the building frame may be taken faster
     request: AutopilotRequest | None = None
     setpoint: Setpoint | None = None  # the supervisor's own, when it has a new one

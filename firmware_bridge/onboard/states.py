@@ -41,12 +41,14 @@ class Event(Enum):
     FOUND_ARMED = auto()
     STATE_STALE = auto()
     TOUCHED_DOWN = auto()
+    OSCILLATION = auto()
     MOTOR_LOST = auto()
     LOPSIDED = auto()
-    POSE_LOST = auto()
     OFF_TRACK = auto()
     TIMED_OUT = auto()
     HAND_OVER = auto()
+    POSE_LOST = auto()
+    POSE_STEP = auto()
     SCRIPT_SILENT = auto()
     BATTERY_LOW = auto()
     LAND_ASKED = auto()
@@ -54,6 +56,7 @@ class Event(Enum):
     POSE_GAP = auto()
     HOLD_ASKED = auto()
     GUIDE_GAP = auto()
+    CORRECTION = auto()
     UNFIT = auto()
     FIT = auto()
     START_ASKED = auto()
@@ -78,6 +81,7 @@ COMING_DOWN = (State.CLEARING, State.DESCENDING)
 COMMANDING = (*UNDER_WAY, *COMING_DOWN, State.MOTOR_OUT)  # the companion's reference is being flown
 IN_CHARGE = (*STARTING, *COMMANDING)
 _ON_SIX_MOTORS = (State.TAKING_OFF, *UNDER_WAY, *COMING_DOWN)
+_SINKING = (State.DESCENDING, State.MOTOR_OUT)
 _ARMED = (State.TAKING_OFF, *COMMANDING, State.LANDING, State.PILOT)
 
 # Each command, with the states in which it has been obeyed: a repeat whose first answer was lost is still accepted.
@@ -109,33 +113,49 @@ TABLE = (
     ),
     Row(Event.FOUND_ARMED, ON_GROUND, State.LANDING, "Armed in GUIDED, but not by this process"),
     Row(Event.STATE_STALE, IN_CHARGE, State.LANDING, "No fresh state for {STATE_STALE_S} s"),
-    Row(Event.TOUCHED_DOWN, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "On the floor for {RUNDOWN_S} s"),
+    Row(Event.TOUCHED_DOWN, _SINKING, State.LANDING, "On the floor for {RUNDOWN_S} s"),
+    Row(
+        Event.OSCILLATION,
+        _ON_SIX_MOTORS,
+        State.LANDING,
+        "It rocks at {OSCILLATION_DPS} degrees a second for {OSCILLATION_S} s",
+    ),
     Row(Event.MOTOR_LOST, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is dead or weak"),
     Row(Event.LOPSIDED, _ON_SIX_MOTORS, State.MOTOR_OUT, "A motor is fading, or the load has shifted"),
-    Row(
-        Event.POSE_LOST,
-        (State.ARMING, *_ON_SIX_MOTORS),
-        State.LANDING,
-        "No good pose for {POSE_LOST_S} s, or poses contradict the IMU",
-    ),
     Row(Event.OFF_TRACK, _ON_SIX_MOTORS, State.LANDING, "{OFF_TRACK_M} m from the reference"),
     Row(Event.TIMED_OUT, (State.ARMING,), State.LANDING, "Refused, or took over {ARMING_LIMIT_S} s"),
     Row(Event.TIMED_OUT, (State.TAKING_OFF,), State.LANDING, "Refused, too high, or took over {TAKE_OFF_LIMIT_S} s"),
-    Row(Event.TIMED_OUT, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "Took over {DESCENT_LIMIT_S} s"),
+    Row(Event.TIMED_OUT, _SINKING, State.LANDING, "Took over {DESCENT_LIMIT_S} s"),
     Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over {CLEARING_LIMIT_S} s"),
-    Row(Event.HAND_OVER, (State.DESCENDING, State.MOTOR_OUT), State.LANDING, "At level `velocity`, ArduPilot lands"),
-    Row(Event.SCRIPT_SILENT, STARTING, State.LANDING, "No report from the script for {SCRIPT_SILENT_S} s"),
-    Row(Event.SCRIPT_SILENT, UNDER_WAY, State.CLEARING, "The same"),
-    Row(Event.BATTERY_LOW, STARTING, State.LANDING, "Charge at the reserve, or voltage low, for {LOW_VOLTS_S} s"),
-    Row(Event.BATTERY_LOW, UNDER_WAY, State.CLEARING, "The same"),
-    Row(Event.LAND_ASKED, STARTING, State.LANDING, "By the station, the guide or Ctrl-C"),
-    Row(Event.LAND_ASKED, UNDER_WAY, State.CLEARING, "The same"),
+    Row(Event.HAND_OVER, _SINKING, State.LANDING, "Not yet off the floor, or on a guessed profile"),
+    Row(
+        Event.POSE_LOST,
+        (*UNDER_WAY, State.CLEARING),
+        State.DESCENDING,
+        "None good for {POSE_LOST_S} s, or they contradict the IMU",
+    ),
+    Row(Event.POSE_LOST, STARTING, State.DESCENDING, "The same"),
+    Row(Event.POSE_STEP, UNDER_WAY, State.CLEARING, "The source jumps or turns, and is not believed"),
+    Row(Event.POSE_STEP, STARTING, State.DESCENDING, "The same"),
+    Row(Event.SCRIPT_SILENT, UNDER_WAY, State.CLEARING, "No report from the script for {SCRIPT_SILENT_S} s"),
+    Row(Event.SCRIPT_SILENT, STARTING, State.DESCENDING, "The same"),
+    Row(Event.BATTERY_LOW, UNDER_WAY, State.CLEARING, "Charge at the reserve, or voltage low, for {LOW_VOLTS_S} s"),
+    Row(Event.BATTERY_LOW, STARTING, State.DESCENDING, "The same"),
+    Row(Event.LAND_ASKED, UNDER_WAY, State.CLEARING, "By the station, the guide or Ctrl-C"),
+    Row(Event.LAND_ASKED, STARTING, State.DESCENDING, "The same"),
     Row(Event.GUIDE_LOST, UNDER_WAY, State.CLEARING, "No good setpoint for {GUIDE_LOST_S} s"),
-    Row(Event.POSE_GAP, STARTING, State.LANDING, "No good pose for {POSE_GAP_S} s"),
+    Row(Event.GUIDE_LOST, STARTING, State.DESCENDING, "The same"),
+    Row(Event.POSE_GAP, STARTING, State.DESCENDING, "No good pose for {POSE_GAP_S} s"),
     Row(Event.POSE_GAP, (State.FLYING,), State.BRAKING, "The same"),
     Row(Event.POSE_GAP, (State.CLEARING,), State.DESCENDING, "The same"),
     Row(Event.HOLD_ASKED, (State.FLYING, State.BRAKING), State.HOLDING, "By the station"),
     Row(Event.GUIDE_GAP, (State.FLYING,), State.BRAKING, "No good setpoint for `setpoint_timeout_s`"),
+    Row(
+        Event.CORRECTION,
+        (State.FLYING,),
+        State.BRAKING,
+        "Over {CORRECTION_UNDER_WAY_M} m, or {CORRECTION_IN_DOOR_M} m near a door or stair",
+    ),
     Row(Event.UNFIT, (State.READY,), State.CHECKING, "A check before flight fails"),
     Row(Event.FIT, (State.CHECKING,), State.READY, "Every check passes"),
     Row(Event.START_ASKED, (State.READY,), State.ARMING, "By the station, while the guide has a route"),

@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 from firmware_bridge.mavlink.messages import GUIDED, LAND
+from firmware_bridge.onboard.monitors import trusts_rotor_model
 from firmware_bridge.onboard.reasons import Cause, Reason
 from firmware_bridge.onboard.records import Authority, AutopilotRequest, Setpoint, Snapshot
 from firmware_bridge.onboard.states import (
@@ -26,8 +27,16 @@ from params.site import Site
 
 AT_REST_MPS = 0.05
 AT_SPOT_M = 0.1
+FLARE_M = 0.5
 
-_NEEDS_A_PERSON = (Event.MOTOR_LOST, Event.LOPSIDED, Event.POSE_LOST, Event.OFF_TRACK)
+_NEEDS_A_PERSON = (
+    Event.OSCILLATION,
+    Event.MOTOR_LOST,
+    Event.LOPSIDED,
+    Event.POSE_LOST,
+    Event.POSE_STEP,
+    Event.OFF_TRACK,
+)
 _LASTING = (Event.POSE_LOST, Event.HAND_OVER)  # these may send the vehicle on from the state that it has just entered
 _FIRST_REQUESTS = {State.ARMING: AutopilotRequest.GUIDED, State.TAKING_OFF: AutopilotRequest.TAKE_OFF}
 
@@ -35,6 +44,7 @@ _FIRST_REQUESTS = {State.ARMING: AutopilotRequest.GUIDED, State.TAKING_OFF: Auto
 class Supervisor:
     def __init__(self, profile: Profile, site: Site) -> None:
         self._profile, self._site = profile, site
+        self._trusts_rotor_model = trusts_rotor_model(profile, site)
         self.state = State.CHECKING
         self.authority = Authority()
         self.transitions: deque[Transition] = deque(maxlen=1000)
@@ -42,13 +52,14 @@ class Supervisor:
         self._entered_s = self._gap_s = 0.0
         self._take_off: TakeOff | None = None  # until the vehicle is back on the ground
         self._spot_ned: Vector | None = None  # that it is flying to
-        self._descending = False
+        self._descending = self._is_blind = False
         self._request: AutopilotRequest | None = None
         self._setpoint: Setpoint | None = None
 
     def step(self, now: Snapshot, events: Events) -> list[Transition]:
         """Renews `authority`, and returns the transitions that it made."""
         self._setpoint, made = None, []
+        self._is_blind = now.pose_problem is not None or (self._is_blind and self._descending)
         if self.state in IN_CHARGE:
             self._check_progress(now, events)
         if reason := self._proceed(now):
@@ -62,7 +73,7 @@ class Supervisor:
 
     def _check_progress(self, now: Snapshot, events: Events) -> None:
         state = self.state
-        if Event.POSE_GAP in events or Event.GUIDE_GAP in events:
+        if Event.POSE_GAP in events or Event.GUIDE_GAP in events or now.pending_correction_m:
             self._gap_s = now.time_s
         if now.time_s - self._entered_s > TIME_LIMITS_S.get(state, math.inf):
             events[Event.TIMED_OUT] = Cause(Reason.TOO_SLOW, state.label)
@@ -73,8 +84,8 @@ class Supervisor:
             events[Event.TIMED_OUT] = (
                 Cause(Reason.QUOTED, objection) if objection else Cause(Reason.REFUSED, state.label)
             )
-        if self._site.output == "velocity":
-            events[Event.HAND_OVER] = Cause(Reason.LEVEL_VELOCITY)
+        if not (self._has_lifted and self._trusts_rotor_model):
+            events[Event.HAND_OVER] = Cause(Reason.HANDED_OVER)
 
     def _proceed(self, now: Snapshot) -> Reason | None:
         """Does the state's next step. Returns why the state is finished, once it is."""
@@ -95,9 +106,11 @@ class Supervisor:
             case State.MOTOR_OUT if not self._descending:
                 overdue = now.time_s - self._entered_s > thresholds.CLEARING_LIMIT_S
                 if overdue or now.pose_problem or self._clear_the_way(now):
-                    self._descend()
+                    self._descend(now)
+            case State.DESCENDING | State.MOTOR_OUT:
+                self._descend(now)
             case State.LANDING if now.autopilot.mode == LAND:
-                self._request = None
+                self._request = AutopilotRequest.DISARM if self._is_stuck_on_floor(now) else None
             case State.LANDING if now.autopilot.armed and now.autopilot.mode == GUIDED:
                 self._request = AutopilotRequest.LAND
             case State.LANDED if now.time_s - self._entered_s > thresholds.LANDED_S:
@@ -109,16 +122,25 @@ class Supervisor:
         if not now.reference_speed_mps < AT_REST_MPS:
             return None
         if self._spot_ned is None:
-            spot = now.landing_spot_ned
-            if spot is None or not math.dist(spot, now.reference_ned) < thresholds.LANDING_SPOT_RANGE_M:
+            if (spot := now.landing_spot_ned) is None:
                 return Reason.AT_REST
             self._spot_ned = spot
             self._setpoint = Setpoint(position_ned=spot, speed_mps=thresholds.LANDING_SPOT_SPEED_MPS)
         return Reason.CLEARED if math.dist(self._spot_ned, now.reference_ned) < AT_SPOT_M else None
 
-    def _descend(self) -> None:
+    def _descend(self, now: Snapshot) -> None:
+        """Without poses the estimate drifts with the square of the time, so then it hurries."""
+        limits, north, east = self._profile.limits, 0.0, 0.0
+        down = limits.blind_descent_mps if now.pose_problem else limits.descent_mps
+        if now.pose_problem and now.height_m > FLARE_M:
+            down = max(down, limits.climb_mps)
         self._descending = True
-        self._fly((0.0, 0.0, self._profile.limits.descent_mps))
+        self._fly((north, east, down))
+
+    def _is_stuck_on_floor(self, now: Snapshot) -> bool:
+        """Vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
+        rested_s = min(now.unloaded_s, now.time_s - self._entered_s)
+        return self._trusts_rotor_model and rested_s > thresholds.DISARM_RESTING_S
 
     def _fly(self, velocity_ned: Vector, *, take_over: bool = False) -> None:
         """A setpoint of the same step is replaced, but not what it asked for first."""
@@ -126,16 +148,26 @@ class Supervisor:
         self._setpoint = Setpoint(velocity_ned, take_over=take_over or before.take_over, turn=before.turn)
 
     @property
+    def _has_lifted(self) -> bool:
+        return self._take_off is not None and self._take_off.has_lifted
+
+    @property
     def _is_commanding(self) -> bool:
         if self.state is State.TAKING_OFF and self._take_off:
             return self._take_off.is_ours
         return self.state in COMMANDING
 
+    def _has_thrust(self, now: Snapshot) -> bool:
+        """Whether it can hover on five motors."""
+        if math.isnan(now.motor_margin):
+            return not self._profile.thrust_warning
+        return now.motor_margin >= thresholds.LEAST_MEASURED_MARGIN
+
     def _enter(self, now: Snapshot, transition: Transition) -> None:
         state = transition.state
         # On five motors it still leaves a door or stair, unless the fault is one that the mixer cannot allow for.
         is_in_the_way = now.landing_spot_ned is not None and self.state in (*UNDER_WAY, State.CLEARING)
-        may_clear_on_five = is_in_the_way and transition.event is Event.MOTOR_LOST and not self._profile.thrust_warning
+        may_clear_on_five = is_in_the_way and transition.event is Event.MOTOR_LOST and self._has_thrust(now)
         self._fly((0.0, 0.0, 0.0), take_over=state in COMMANDING and not self._is_commanding)
         self.state, self._entered_s = state, now.time_s
         self._request, self._spot_ned, self._descending = _FIRST_REQUESTS.get(state), None, False
@@ -143,7 +175,7 @@ class Supervisor:
         if transition.event in _NEEDS_A_PERSON:
             self.grounded = self.grounded or transition.cause
         if state is State.DESCENDING or (state is State.MOTOR_OUT and not may_clear_on_five):
-            self._descend()
+            self._descend(now)
         elif state is State.TAKING_OFF:
             self._take_off = TakeOff(now, self._site.leading.height_m)
         elif state is State.LANDING:
@@ -159,13 +191,17 @@ class Supervisor:
             and now.time_s - self._entered_s < thresholds.HAND_OVER_LIMIT_S
         )
         script_answers = now.time_s - autopilot.script_answered_s <= thresholds.SCRIPT_SILENT_S
+        gives_way = now.oscillating and state is State.LANDING
         return Authority(
             keep_alive=state in IN_CHARGE or state in ON_GROUND or handing_over,
             commanding=self._is_commanding or (handing_over and self.authority.commanding),
             following=state is State.FLYING,
-            may_take_motors=script_answers and self._site.output != "velocity",
-            airborne=self._take_off is not None and self._take_off.has_lifted,
+            # Without poses, the navigator's estimate outlasts EKF3's.
+            sends_attitude=self._site.output != "velocity" or (self._is_blind and self._trusts_rotor_model),
+            may_take_motors=script_answers and self._trusts_rotor_model and not gives_way,
+            airborne=self._has_lifted,
             descending=self._descending,
+            at_rest=state in (State.BRAKING, State.HOLDING) and now.reference_speed_mps < AT_REST_MPS,
             request=self._request,
             setpoint=self._setpoint,
         )

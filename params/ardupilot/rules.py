@@ -15,6 +15,8 @@ NEEDED_ARMING_CHECKS = sum(1 << bit for bit in (1, 4, 5, 6, 7, 8, 11, 13, 18))
 
 # ArduPilot's own value of every parameter that a rule reads.
 DEFAULTS: dict[str, float] = {
+    "AHRS_TRIM_X": 0,
+    "AHRS_TRIM_Y": 0,
     "FRAME_CLASS": 0,
     "FRAME_TYPE": 1,
     "MOT_THST_EXPO": 0.65,

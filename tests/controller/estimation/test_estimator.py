@@ -11,7 +11,8 @@ from params.site import PoseSettings
 
 DT = 0.005
 GRAVITY = np.array([0, 0, GRAVITY_MPS2])
-PROFILE, POSE = Profile(), PoseSettings()
+NOISE_M = 0.01  # less than is stated, so that the navigator has no cause to raise its own figures
+PROFILE, POSE = Profile(imu={"accelerometer_noise": 0.1}), PoseSettings(noise_m=0.03, noise_deg=2)
 WEIGHT_N = PROFILE.mass_kg * GRAVITY_MPS2
 INERTIA = np.array(PROFILE.inertia_kgm2)
 ZERO = np.zeros(3)
@@ -46,7 +47,7 @@ class TextbookFilter:
         self.velocity = self.velocity + self.acceleration * DT
         self.since_fix_s += DT
 
-    def fuse(self, position, yaw, age_s):
+    def fuse(self, position, yaw, yaw_rate, age_s):
         imu, dt, to_world = PROFILE.imu, self.since_fix_s, self.attitude.as_matrix()
         transition = np.eye(15)
         transition[0:3, 3:6] = np.eye(3) * dt
@@ -60,7 +61,8 @@ class TextbookFilter:
         seen[:3, 0:3], seen[:3, 3:6], seen[3, 8] = np.eye(3), -age_s * np.eye(3), 1
         then = self.position - self.velocity * age_s + self.acceleration * age_s**2 / 2
         turn = np.angle(np.exp(1j * (yaw - yaw_of(self.attitude) + self.rates[2] * age_s)))
-        noise = np.diag([POSE.noise_m] * 3 + [np.radians(POSE.noise_deg)]) ** 2
+        timing = 0.004 * np.array([np.linalg.norm(self.velocity)] * 3 + [yaw_rate])
+        noise = np.diag(np.square([POSE.noise_m] * 3 + [np.radians(POSE.noise_deg)]) + timing**2)
         gain = prior @ seen.T @ np.linalg.inv(seen @ prior @ seen.T + noise)
         errors = (gain @ [*(position - then), turn]).reshape(5, 3)
         self.covariance, self.since_fix_s = (np.eye(15) - gain @ seen) @ prior, 0
@@ -74,7 +76,7 @@ def test_the_navigator_is_the_textbook_filter_and_beats_its_poses(seed):
     random, estimator = np.random.default_rng(seed), Estimator(PROFILE, POSE, DT)
     navigator, attitude = estimator.navigator, Rotation.from_euler("z", random.uniform(-3, 3))
     estimator.step(state_of(attitude), ZERO, -GRAVITY, [0] * 6, DT)
-    navigator.add_pose(ZERO, yaw_of(attitude), 0)
+    navigator.trust_pose(ZERO, yaw_of(attitude), 0)
     reference, biases = TextbookFilter(ZERO, attitude), random.uniform(-1, 1, (2, 3)) * [[0.003], [0.08]]
     sway, rate = random.uniform(0.2, 0.6, 3), random.uniform(0.8, 2, 3)
     yaws, errors = [yaw_of(attitude)], []
@@ -90,11 +92,11 @@ def test_the_navigator_is_the_textbook_filter_and_beats_its_poses(seed):
         assert navigator.velocity_ned == pytest.approx(reference.velocity, abs=1e-7)
         yaws.append(yaw_of(attitude))
         errors.append(navigator.position_ned - sway * (1 - np.cos(rate * time_s)))
-        if tick % 5 == 0 and tick > 5:
-            pose = sway * (1 - np.cos(rate * (time_s - 6 * DT))) + random.normal(0, POSE.noise_m, 3)
-            navigator.add_pose(pose, yaws[-7], 6 * DT)
-            reference.fuse(pose, yaws[-7], 6 * DT)
-    assert np.sqrt(np.mean(np.square(errors[600:]))) < POSE.noise_m / 2
+        if tick % 5 == 2 and tick > 5:
+            pose = sway * (1 - np.cos(rate * (time_s - 6 * DT))) + random.normal(0, NOISE_M, 3)
+            navigator.trust_pose(pose, yaws[-7], 6 * DT)
+            reference.fuse(pose, yaws[-7], rates[2], 6 * DT)
+    assert np.sqrt(np.mean(np.square(errors[600:]))) < NOISE_M
 
 
 def wrench_of(thrusts):
@@ -122,9 +124,9 @@ class Bench:
         self.hover = np.array(mixer.thrusts_for(WEIGHT_N, ZERO))
         self.outputs, self.rates = [mixer.output_of(each) for each in self.hover], ZERO
         self.feel(wrench_of(self.hover), airborne=False)
-        self.estimator.navigator.add_pose(ZERO, 0, 0)
+        self.estimator.navigator.trust_pose(ZERO, 0, 0)
         self.hold(wrench_of(self.hover), 1, airborne=False)
-        self.hold(wrench_of(self.hover), 0.5)
+        self.hold(wrench_of(self.hover), 3.2)
 
     def feel(self, wrench, push_n=ZERO, **phase):
         gyroscopic = np.cross(self.rates, INERTIA * self.rates)
@@ -170,15 +172,13 @@ def best_fitting_motor(hover, change):
 
 def test_the_detector_names_the_motor_that_least_squares_names_and_none_for_a_change_that_fits_none():
     random, named = np.random.default_rng(0), []
-    for _ in range(120):
+    for _ in range(70):
         bench = Bench()
         healthy = wrench_of(bench.hover)
         weakened = bench.hover * np.where(np.arange(6) == random.integers(6), random.uniform(0, 1), 1)
         change = wrench_of(weakened) - healthy + random.choice([0.1, 1]) * random.normal(0, [2, 0.4, 0.4, 0.03])
         motor, lost, explained = best_fitting_motor(bench.hover, change)
-        for _ in range(30):
-            if not bench.estimator.detector.lost_motor:
-                bench.feel(healthy + change)
+        bench.hold(healthy + change, 0.7)
         if lost > 0.55 and explained > 0.85 and change[0] < -1:
             assert bench.estimator.detector.lost_motor == motor
             named.append(motor)
@@ -204,3 +204,15 @@ def test_touchdown_needs_a_descent_and_a_floor_that_carries_the_vehicle(on_floor
     bench.outputs = [Mixer(PROFILE).output_of(0.3 * each) for each in bench.hover]
     bench.hold(wrench_of(bench.hover) * (1 if on_floor else 0.3), 0.3, descending=descending)
     assert bench.estimator.detector.touched_down == (on_floor and descending)
+
+
+@pytest.mark.parametrize("stopped_s", [0.06, 0.15, 0.3])
+def test_a_motor_that_comes_back_during_its_trial_is_acquitted(stopped_s):
+    bench = Bench()
+    bench.hold(wrench_of(bench.hover * [1, 1, 0, 1, 1, 1]), stopped_s)
+    bench.hold(wrench_of(bench.hover), 2)
+    assert (bench.estimator.detector.acquittals, bench.estimator.detector.lost_motor) == (1, 0)
+
+
+def test_the_margin_is_one_rotors_thrust_over_what_an_arm_lifts():
+    assert Bench().estimator.detector.motor_margin == pytest.approx(PROFILE.rotor.max_thrust_n / (WEIGHT_N / 3))

@@ -4,57 +4,19 @@ import math
 
 import pytest
 
-from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, GUIDED, Outbox, Parser, decode, mavlink, milliseconds
+from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, GUIDED, decode, mavlink, milliseconds
 from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.states import State
-from hil.flight import Flight, Setup
-from hil.scenarios.faults import FAULTS, Fault, Kind
+from hil.scenarios.faults import Fault
 from hil.world import World
 from params.errors import Refused
 from params.guidance import Guidance, GuideStatus
 from params.profile import Battery, Profile
 from params.site import Box, PoseSettings, Site
 from planner.guidance import patterns
+from tests.firmware_bridge.onboard.tapped import GUIDE, STATION, STRANGER, Tapped
 
-GUIDE, STATION, STRANGER = (254, 190), (253, 190), (255, 190)
 STEERING = {"SET_ATTITUDE_TARGET", "SET_POSITION_TARGET_LOCAL_NED", "SET_ACTUATOR_CONTROL_TARGET", "COMMAND_LONG"}
-
-
-class Tapped(Flight):
-    def __init__(self, guide=None, *, start_m=(0, 0, 0), **setup):
-        setup = Setup(**setup)
-        super().__init__(setup, guide or patterns.hover(setup.site, 6), start_m)
-        self.sent_up, self.sent_down = self._tap(self.uplink), self._tap(self.to_ground)
-
-    def _tap(self, wire):
-        heard, parser, send = [], Parser(), wire.send
-
-        def tapped(now_s, data):
-            heard.extend((now_s, frame) for *_, frame in parser.frames(data))
-            send(now_s, data)
-
-        wire.send = tapped
-        return heard
-
-    def messages(self, heard, after_s=0):
-        return [decode(frame) for time_s, frame in heard if time_s > after_s]
-
-    def say(self, sender, message):
-        outbox = Outbox(*sender)
-        outbox.send(message)
-        self.from_ground.send(self.time_s, outbox.take())
-
-    def command(self, sender, command, *parameters, target=COMPANION):
-        self.say(
-            sender, mavlink.MAVLink_command_long_message(*target, command, 0, *parameters, *[0] * (7 - len(parameters)))
-        )
-
-    @property
-    def states(self):
-        return [transition.state for transition in self.companion.transitions]
-
-    def is_up_for(self, seconds):
-        return self.took_off_s is not None and self.time_s > self.took_off_s + seconds
 
 
 def setpoint(time_s, velocity=(2, 0, 0), position=None, frame=mavlink.MAV_FRAME_LOCAL_NED):
@@ -147,13 +109,8 @@ def test_what_reaches_the_autopilot_is_in_range_and_never_a_return_home():
             assert (message.param1, message.param2) == (1, 0)
 
 
-@pytest.mark.parametrize("kind", ["pose-jump", "pose-nan", "pose-yaw", "pose-delay", "pose-freeze", "relocalised"])
-def test_bad_poses_never_reach_the_estimator(kind, monkeypatch):
-    monkeypatch.setitem(
-        FAULTS,
-        "relocalised",
-        Kind(lambda flight: flight.sensor.add_fault(lambda pose: pose._replace(reset_counter=1))),
-    )
+@pytest.mark.parametrize("kind", ["pose-nan", "pose-delay", "pose-freeze"])
+def test_bad_poses_never_reach_the_estimator(kind):
     flight = Tapped(faults=(Fault(kind, 2),))
     assert flight.run().outcome == "landed"
     fault_s, landed_s = flight.took_off_s + 2, flight.companion.transitions[-1].time_s

@@ -24,8 +24,8 @@ def test_the_three_rules_hold_for_any_order_of_events(state, history):
                 assert then in ENDING and ENDING.index(then) >= ENDING.index(state)
         if Event.STATE_STALE in events:
             assert then not in COMMANDING
-        if events & {Event.POSE_LOST, Event.GUIDE_LOST, Event.BATTERY_LOW, Event.LAND_ASKED}:
-            assert then is not State.FLYING or state is State.TAKING_OFF
+        if events & {Event.POSE_LOST, Event.POSE_STEP, Event.GUIDE_LOST, Event.BATTERY_LOW, Event.LAND_ASKED}:
+            assert then is not State.FLYING
         if state not in IN_CHARGE and then in IN_CHARGE:
             assert (state, then) == (State.READY, State.ARMING) and Event.START_ASKED in events
         state = then

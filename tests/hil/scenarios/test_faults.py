@@ -71,7 +71,7 @@ def test_ardupilots_own_mixer_confirms_the_other_motor_orders(frame):
     ("kind", "reason"),
     [
         ("pose-loss", "silent"),
-        ("pose-jump", "from the estimate"),
+        ("pose-jump", "jumped by"),
         ("guide-loss", "the guide is lost"),
         ("companion-loss", "the companion stopped"),
         ("battery", "the battery is at"),

@@ -22,7 +22,7 @@ def test_a_campaign_resumes_after_an_interruption_and_refuses_other_settings(y6e
 
 
 def test_the_command_that_is_printed_replays_a_failure_exactly(y6evac):
-    done = y6evac("campaign", "--flights", 3, "--fault", "motor4", "--output", "velocity", "--json")
+    done = y6evac("campaign", "--flights", 3, "--fault", "motor4", "--world", "mass_scale=1.5", "--json")
     assert done.returncode == 1
     failure = done.json["failures"][0]
     again = y6evac(*shlex.split(failure["replay"])[1:], "--json").json
