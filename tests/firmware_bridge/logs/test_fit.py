@@ -7,6 +7,7 @@ from scipy import signal
 from firmware_bridge.logs.fit import fit_profile
 from firmware_bridge.logs.flight_log import FlightLog, read_log
 from firmware_bridge.logs.turning import identify
+from hil.autopilots.builtin.autopilot import TUNING_DEFAULTS
 from hil.flight import Flight, Setup
 from hil.world import World
 from params.profile import Profile
@@ -17,15 +18,7 @@ BOARD = World.preset("lab", trim_deg=4, battery_compensation=True, sag=0.1, slow
 ROUGH = World.preset("rough", lag_low=1, lag_high=1)
 GUESS = Profile(inertia_kgm2=(0.02, 0.02, 0.04), rotor={"lag_s": 0.1, "max_thrust_n": 10})
 # ArduPilot's own, which are so soft that little but the pattern rocks the vehicle
-STOCK = {
-    **{
-        f"ATC_RAT_{axis}_{term}": gain
-        for axis in ("RLL", "PIT")
-        for term, gain in zip("PID", (0.135, 0.135, 0.0036), strict=True)
-    },
-    **{"ATC_ANG_RLL_P": 4.5, "ATC_ANG_PIT_P": 4.5, "ATC_INPUT_TC": 0.15, "INS_GYRO_FILTER": 20},
-    **{"PSC_POSXY_P": 1, "PSC_VELXY_P": 2, "PSC_VELXY_I": 1, "PSC_VELXY_D": 0.25},
-}
+STOCK = {name: value for name, value in TUNING_DEFAULTS.items() if name.startswith(("ATC_", "PSC_", "INS_"))}
 
 
 @pytest.fixture

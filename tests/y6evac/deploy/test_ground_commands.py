@@ -48,7 +48,7 @@ def test_check_says_what_to_change_in_a_file(y6evac, tmp_path):
         (["guide", "--companion", "./radio"], "one of TABLE"),
         (["place", "--at", "0,0", "--at", "1,1", "--at", "2,2"], "off the line"),
         (["pose", "--pose", "vicon"], "must be one of"),
-        (["replay", ROOM / "site.yaml"], "not a y6evac flight log"),
+        (["replay", ROOM / "site.yaml"], "is a site file"),
     ],
 )
 def test_bad_input_gets_one_line(y6evac, arguments, words):
@@ -90,7 +90,7 @@ def test_a_fit_finds_the_simulated_vehicle_and_a_replay_finds_a_change(y6evac, t
         "mass_kg: 2.1\narm_m: 0.22\ninertia_kgm2: [0.04, 0.05, 0.06]\nrotor: {max_thrust_n: 11.5, lag_s: 0.045}"
     )
     flight = ("--table", room_table, "--site", ROOM / "site.yaml", "--start", "-1.5,-1.8", "--output", output)
-    assert y6evac("sim", *flight, "--profile", "true.yaml", "--out", ".").returncode == 0
+    assert y6evac("sim", *flight, "--profile", "true.yaml", "--world", "lab", "--out", ".").returncode == 0
     assert y6evac("fit", "sim.tlog", "--profile", ROOM / "profile.yaml", "-o", "fitted.yaml").returncode == 0
     fitted = load_profile(tmp_path / "fitted.yaml")
     assert fitted.rotor.max_thrust_n == pytest.approx(11.5, rel=0.03)
