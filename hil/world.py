@@ -12,7 +12,7 @@ from params.site import Site
 Scale = Annotated[float, Field(ge=0.1, le=10)]
 
 PRESETS = ("lab", "default", "rough")
-PLAIN = "lab"  # the preset that `World()` is
+PLAIN = "default"  # the preset that `World()` is
 # Each preset's value. The two rougher ones are estimates, not measurements of a Y6.
 ROUGHNESS: dict[str, tuple[float, float, float]] = {
     "vibration_mps2": (0.0, 5.0, 15.0),
