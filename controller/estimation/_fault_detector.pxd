@@ -6,13 +6,12 @@ from controller.estimation._oscillation cimport Oscillation
 cdef class FaultDetector:
     cdef DisturbanceObserver observer  # only read
     cdef double weight, arm, yaw_arm, airborne_s, suspected_s, lopsided_s, resting_s, climb_acceleration
-    cdef double scatter  # the mean square of the share by which a healthy rotor seems to change
-    cdef double least_share  # that counts as a loss
     cdef int suspect
     cdef Oscillation roll_swings, pitch_swings
     cdef double thrusts[6]  # as if healthy, filtered like `recent`
     cdef double hover_lifts[3]
-    cdef Wrench recent, usual, at_take_off  # what the model leaves unexplained
+    cdef Wrench last, smoothed, recent, usual, at_take_off  # what the model leaves unexplained
+    cdef Wrench scatter  # the variance of `recent` about `usual`
     cdef double held[6]  # the thrust that a motor on trial, or a failed one, is asked for; 0 for a sound one
     cdef double health[6]  # the share of its thrust that it gives
     cdef double trial_s[6]
@@ -27,5 +26,7 @@ cdef class FaultDetector:
     cdef void _measure_margin(self, double dt) noexcept nogil
     cdef Wrench _signature(self, int motor) noexcept nogil
     cdef bint _try(self, int motor, Wrench change, double dt) noexcept nogil
-    cdef int _best_explanation(self, Wrench change, double dt) noexcept nogil
+    cdef void _measure_scatter(self, Wrench change, double dt) noexcept nogil
+    cdef double _least_loss(self, Wrench signature) noexcept nogil
+    cdef int _best_explanation(self, Wrench change) noexcept nogil
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil

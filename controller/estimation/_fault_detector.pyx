@@ -9,18 +9,19 @@ keeps its command while its health is measured, and one that proves sound goes b
 
 from libc.math cimport NAN, hypot, sqrt
 
-from controller._algebra cimport Vec, add_scaled, blend, clamp, larger, smaller, sub
+from controller._algebra cimport Vec, add_scaled, blend, clamp, dot, larger, over, smaller, sub, vec
 from controller._records cimport wrench_toward
 
 from params import thresholds
 from params.profile import GRAVITY_MPS2
 
-cdef double RECENT_RATE = 50.0  # rad/s
+cdef double RECENT_RATE = 90.0  # rad/s, of each of two poles
 cdef double USUAL_RATE = 0.7, SETTLING_RATE = 15.0
 cdef double SETTLING_S = 0.25  # after lift-off, to learn what a wrong mass or an off-centre load leaves unexplained
 cdef double LEARNING_S = 3.0  # and to learn the scatter and the hover
 cdef double LOST_SHARE = thresholds.MOTOR_LOST_SHARE, MOST_LOST_SHARE = 0.65
 cdef double SCATTERS = 5.0  # by which a loss must stand out
+cdef double FIRST_SCATTER = 0.03, LEAST_SCATTER = 0.012  # of the weight
 cdef double LEAST_LOSS = 0.06  # of the weight, to stand clear of the noise
 cdef double LEAST_FIT = 0.8  # the share of the change, squared, that the rotor must account for
 cdef double SUSPECT_S = 0.009
@@ -45,10 +46,12 @@ cdef class FaultDetector:
 
     cdef void reset(self) noexcept nogil:
         cdef int motor
-        self.airborne_s = self.suspected_s = self.lopsided_s = self.scatter = 0
+        self.airborne_s = self.suspected_s = self.lopsided_s = 0
         self.lost_motor, self.motor_margin = 0, NAN
         self.holds_a_motor = self.lopsided = self.oscillating = self.touched_down = False
-        self.recent = self.observer.unexplained
+        self.recent = self.smoothed = self.last = self.observer.unexplained
+        cdef double first = (FIRST_SCATTER * self.weight) ** 2
+        self.scatter = Wrench(first, vec(first * self.arm**2, first * self.arm**2, first * self.yaw_arm**2))
         self.usual = Wrench(0, self.recent.torque)
         for motor in range(6):
             self.held[motor], self.health[motor] = 0, 1
@@ -64,9 +67,11 @@ cdef class FaultDetector:
         cdef int motor
         cdef double share = blend(RECENT_RATE, dt)
         self.airborne_s += dt
-        self.recent = wrench_toward(self.recent, self.observer.unexplained, share)
+        # The rotors' tones lie near half the sample rate, where the mean of two samples cancels them.
+        self.smoothed = wrench_toward(self.smoothed, wrench_toward(self.last, self.observer.unexplained, 0.5), share)
+        self.recent, self.last = wrench_toward(self.recent, self.smoothed, share), self.observer.unexplained
         for motor in range(6):
-            self.thrusts[motor] += share * (self.observer.thrusts[motor] - self.thrusts[motor])
+            self.thrusts[motor] += share / 2 * (self.observer.thrusts[motor] - self.thrusts[motor])
         if self.airborne_s < SETTLING_S:
             self.usual = wrench_toward(self.usual, self.recent, blend(SETTLING_RATE, dt))
             return False
@@ -84,6 +89,7 @@ cdef class FaultDetector:
                 if self.held[motor] and self._try(motor, change, dt):
                     return True
         elif not descending:
+            self._measure_scatter(change, dt)
             self._measure_margin(dt)
 
         if self.airborne_s < LEARNING_S:
@@ -95,7 +101,7 @@ cdef class FaultDetector:
         self.lopsided_s = self.lopsided_s + dt if leaned > self.weight * self.arm else 0
         self.lopsided |= self.lopsided_s > LOPSIDED_S
 
-        motor = self._best_explanation(change, dt)
+        motor = self._best_explanation(change)
         self.suspected_s = self.suspected_s + dt if motor >= 0 and motor == self.suspect else 0
         self.suspect = motor
         if self.suspected_s <= SUSPECT_S:
@@ -104,7 +110,8 @@ cdef class FaultDetector:
         cdef int partner = self.observer.model.partner(motor)
         self.held[partner], self.health[partner] = 0, 1
         self.held[motor], self.health[motor], self.trial_s[motor] = self.thrusts[motor], 0, 0
-        self.holds_a_motor, self.suspected_s, self.recent = True, 0, self.usual
+        self.holds_a_motor, self.suspected_s = True, 0
+        self.recent = self.smoothed = self.last = self.usual
         return True
 
     cdef void _measure_margin(self, double dt) noexcept nogil:
@@ -140,45 +147,51 @@ cdef class FaultDetector:
         self.trial_s[motor] += dt
         if not on_trial or self.trial_s[motor] <= TRIAL_S:
             return False
-        if self.health[motor] < 1 - self.least_share:
+        if self.health[motor] < 1 - self._least_loss(signature):
             self.lost_motor = motor + 1
             return False
         self.usual.thrust += (self.health[motor] - 1) * signature.thrust
         self.usual.torque = add_scaled(self.usual.torque, signature.torque, self.health[motor] - 1)
-        self.recent, self.held[motor], self.health[motor] = self.usual, 0, 1
+        self.held[motor], self.health[motor] = 0, 1
+        self.recent = self.smoothed = self.last = self.usual
         self.acquittals += 1
         self.holds_a_motor = False
         for other in range(6):
             self.holds_a_motor |= self.held[other] > 0
         return True
 
-    cdef int _best_explanation(self, Wrench change, double dt) noexcept nogil:
+    cdef void _measure_scatter(self, Wrench change, double dt) noexcept nogil:
+        """How much each part of the wrench varies on sound rotors. A loss itself must not count."""
+        cdef double share = larger(dt / (self.airborne_s - SETTLING_S + 0.3), dt / LEARNING_S), square
+        cdef double* scatter = <double*>&self.scatter
+        cdef double[4] levers = [1, self.arm, self.arm, self.yaw_arm]
+        cdef int part
+        for part in range(4):
+            square = smaller((<double*>&change)[part] ** 2, 9 * scatter[part])
+            scatter[part] += share * (square - scatter[part])
+            scatter[part] = larger(scatter[part], (LEAST_SCATTER * self.weight * levers[part]) ** 2)
+
+    cdef double _least_loss(self, Wrench signature) noexcept nogil:
+        """The share of a rotor's thrust that stands out of the scatter."""
+        return clamp(SCATTERS / sqrt(self._overlap(signature, signature) + 1e-9), LOST_SHARE, MOST_LOST_SHARE)
+
+    cdef int _best_explanation(self, Wrench change) noexcept nogil:
         """The motor whose loss accounts for the recent change, or -1."""
-        cdef double whole = self._overlap(change, change), best = LEAST_FIT * whole
-        # Six rotors that wander alike put an eleventh of `whole` into any one's share. A loss itself must not count.
-        cdef double seen = smaller(whole / (11 * (self.weight / 6) ** 2), LOST_SHARE**2 / 2)
-        if not self.holds_a_motor:
-            self.scatter += (seen - self.scatter) * larger(dt / (self.airborne_s - SETTLING_S + 0.3), dt / LEARNING_S)
-            self.least_share = clamp(SCATTERS * sqrt(self.scatter), LOST_SHARE, MOST_LOST_SHARE)
         if change.thrust > -LEAST_LOSS * self.weight / 2:
             return -1
-        cdef double size, lost
+        cdef double best = LEAST_FIT * self._overlap(change, change), size, lost
         cdef Wrench signature
         cdef int motor, found = -1
         for motor in range(6):
             signature = self._signature(motor)
             size = self._overlap(signature, signature)
             lost = -self._overlap(signature, change) / (size + 1e-9)
-            if self.held[motor] or lost < self.least_share or lost * signature.thrust < LEAST_LOSS * self.weight:
-                continue
-            if lost * lost * size > best:
-                best, found = lost * lost * size, motor
+            if lost > 0 and lost * lost * size > best:
+                best = lost * lost * size
+                found = motor if lost > self._least_loss(signature) and not self.held[motor] else -1
+                found = found if lost * signature.thrust > LEAST_LOSS * self.weight else -1
         return found
 
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil:
-        """A dot product with every torque in the newtons of rotor thrust that would cause it."""
-        return (
-            a.thrust * b.thrust
-            + (a.torque.x * b.torque.x + a.torque.y * b.torque.y) / self.arm**2
-            + a.torque.z * b.torque.z / self.yaw_arm**2
-        )
+        """A dot product in which each part counts by how little it scatters."""
+        return a.thrust * b.thrust / self.scatter.thrust + dot(a.torque, over(b.torque, self.scatter.torque))
