@@ -90,15 +90,16 @@ cdef class Pipeline:
         self.sent[self.ticks % REMEMBERED] = self.observer.wrench_of(thrusts)
 
     cdef void _allocate(self, Wrench wanted, double* thrusts) noexcept nogil:
-        """A motor that the detector holds keeps its command, and the others give what it does not."""
+        """A motor that the detector holds follows only the collective; the others give what it does not."""
+        cdef double collective = clamp(wanted.thrust / (self.weight - self.detector.usual.thrust), 0, 1)
         cdef int motor
         for motor in range(6):
             self.mixer.dead[motor] = self.detector.held[motor] > 0
-            thrusts[motor] = 0 if self.detector.touched_down else self.detector.held[motor]
+            thrusts[motor] = collective * self.detector.held[motor]
         cdef Wrench given = self.observer.wrench_of(thrusts)
         self.mixer.allocate(Wrench(wanted.thrust - given.thrust, sub(wanted.torque, given.torque)), thrusts)
-        for motor in range(0 if self.detector.touched_down else 6):
-            thrusts[motor] += self.detector.held[motor]
+        for motor in range(6):
+            thrusts[motor] += collective * self.detector.held[motor]
 
     def reference_ned(self, double after_s=0):
         """Where the vehicle should be, `after_s` seconds after the instant of the last state."""

@@ -21,6 +21,7 @@ CHECKS = {
     "Link rates": "Each of the four state streams at {LEAST_RATE_HZ} Hz or more, over the last second",
     "Link delay": "A round trip of at most {LONGEST_ROUND_TRIP_S} s",
     "Link jitter": "At most {MOST_LATE_TICKS} gaps of over {LATE_TICK_S} s in the last second",
+    "Ground link": "A round trip to the guide of at most {GUIDE_ROUND_TRIP_S} s over twice `links.guide_delay_s`",
     "Script": "Has reported in the last {SCRIPT_SILENT_S} s that it receives the companion's keep-alives",
     "Position": "A pose in the last {POSE_GAP_S} s that agrees with the estimator, an origin, and ArduPilot's own "
     "pre-arm checks",

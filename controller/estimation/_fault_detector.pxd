@@ -12,7 +12,7 @@ cdef class FaultDetector:
     cdef double hover_lifts[3]
     cdef Wrench last, smoothed, recent, usual, at_take_off  # what the model leaves unexplained
     cdef Wrench scatter  # the variance of `recent` about `usual`
-    cdef double held[6]  # the thrust that a motor on trial, or a failed one, is asked for; 0 for a sound one
+    cdef double held[6]  # the thrust that a motor on trial, or a failed one, gets in a hover; 0 for a sound one
     cdef double health[6]  # the share of its thrust that it gives
     cdef double trial_s[6]
     cdef readonly bint holds_a_motor, lopsided, oscillating, touched_down

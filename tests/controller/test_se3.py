@@ -94,7 +94,7 @@ def test_bad_arrays_are_refused(state, reference, cause):
 @pytest.mark.parametrize("inertia", [(0.03, 0.06, 0.03), (0.03, 0.03, 0.06)])
 def test_it_brings_the_plant_to_a_point(frame, inertia):
     profile = Profile(frame=frame, inertia_kgm2=inertia)
-    controller, plant = Controller(profile), Plant(profile, World(), Space(), (0, 0, 5))
+    controller, plant = Controller(profile), Plant(profile, World.preset("lab"), Space(), (0, 0, 5))
     reference = np.array([0.3, -0.2, -5.2, *[0] * 9, 1.0, 0])
     for _ in range(1600):
         thrusts = controller.step(plant.state_ned, reference)
