@@ -11,7 +11,7 @@ from firmware_bridge.logs.flight_log import FlightLog
 from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.states import COMMANDING
 from hil.autopilots.start import start_autopilot
-from hil.judge import Judge, Witness, result_of
+from hil.judge import EXIT_REACH_M, Judge, People, Witness
 from hil.links import Radio
 from hil.operator import SimulatedOperator
 from hil.outcome import Outcome, Result
@@ -19,6 +19,7 @@ from hil.rig import OBSERVE_S, Rig
 from hil.scenarios.faults import Fault, schedule_faults
 from hil.vehicle._space import Space
 from hil.world import World
+from params.errors import BadInput
 from params.files import Vector
 from params.guidance import Guide
 from params.profile import Profile
@@ -50,6 +51,11 @@ class Setup:
     faults: tuple[Fault, ...] = ()
     seed: int = 0
     parameters: Mapping[str, float] = field(default_factory=dict)  # ArduPilot's, over y6evac's own
+    sensors: str = "pose"  # what the vehicle carries: an outside pose source
+
+    def __post_init__(self) -> None:
+        if self.sensors != "pose":
+            raise BadInput(f"the sensors '{self.sensors}' cannot be simulated: there is no lidar yet, so give pose")
 
 
 class Flight(Rig):
@@ -61,6 +67,8 @@ class Flight(Rig):
         *,
         space: Space | None = None,
         exits_m: Sequence[Vector] = (),
+        exit_reach_m: float = EXIT_REACH_M,
+        people: People | None = None,
         scenarios: Iterable[Scenario] = (),
         log: FlightLog | None = None,
         controller: Controller | None = None,
@@ -74,7 +82,7 @@ class Flight(Rig):
         self.to_ground = Radio(world.guide_delay_s, world.guide_loss, self.chance)
         self.from_ground = Radio(world.guide_delay_s, world.guide_loss, self.chance)
         self._operator = SimulatedOperator(site, self.guide_link)
-        self._judge = Judge(Witness(site, exits_m), self.guide_link, attended=bool(watcher))
+        self._judge = Judge(Witness(site, exits_m, exit_reach_m, people), self.guide_link, attended=bool(watcher))
         self._log, self._watcher, self._scenarios = log, watcher, list(scenarios)
         self._heard_on_ground = b""
         self.struck = schedule_faults(self, setup.faults)
@@ -94,8 +102,11 @@ class Flight(Rig):
             started = time.perf_counter()
             while not (outcome := self._observe()) and not until(self):
                 self._advance()
-            wall_time_s, reason = time.perf_counter() - started, self._judge.reason(self, self.companion)
-            return result_of(self, outcome or "timeout", wall_time_s, reason, self.companion.transitions)
+            wall_time_s = time.perf_counter() - started
+            result = self._judge.result(self, self.companion, outcome or "timeout", self.struck, wall_time_s)
+            if self._log:
+                self._log.note_verdict(result.outcome, result.reason)
+            return result
         finally:
             self.autopilot.close()
             if self._log:

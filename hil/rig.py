@@ -29,7 +29,7 @@ class Rig:
     autopilot: Autopilot  # from the start of the run
 
     def __init__(self, profile: Profile, site: Site, world: World, seed: int, space: Space, start_m: Vector) -> None:
-        self.profile, self.world, self.seed = profile, world, seed
+        self.profile, self.world, self.seed, self.space = profile, world, seed, space
         self.chance = random.Random(seed)
         heading = self.chance.uniform(-math.pi, math.pi)
         self.plant = Plant(profile, world, space, start_m, heading, seed)

@@ -14,7 +14,7 @@ from hil.autopilots.sitl import Sitl, find_arducopter
 from hil.autopilots.start import start_autopilot
 from hil.cable import PseudoTerminal
 from hil.flight import Setup
-from hil.judge import Witness, result_of
+from hil.judge import EXIT_REACH_M, Witness
 from hil.outcome import Outcome, Result
 from hil.rig import OBSERVE_S, Rig
 from hil.scenarios.faults import schedule_faults
@@ -32,7 +32,15 @@ class ServedFlight(Rig):
     """A flight whose companion and guide are at the other end of `link`. The pose goes down the same link."""
 
     def __init__(
-        self, setup: Setup, link: Link, start_m: Vector, space: Space, exits_m: Sequence[Vector], *, wiped: bool = False
+        self,
+        setup: Setup,
+        link: Link,
+        start_m: Vector,
+        space: Space,
+        exits_m: Sequence[Vector],
+        *,
+        exit_reach_m: float = EXIT_REACH_M,
+        wiped: bool = False,
     ) -> None:
         if real := [fault.kind for fault in setup.faults if fault.kind in _REAL_FAULTS]:
             raise BadInput(f"--serve cannot make the fault {real[0]}: stop the real process or pull its cable")
@@ -40,7 +48,7 @@ class ServedFlight(Rig):
             raise BadInput("--wiped needs --autopilot ardupilot")
         super().__init__(setup.profile, setup.site, setup.world, setup.seed, space, start_m)
         self.setup, self._link, self._wiped = setup, link, wiped
-        self._witness = Witness(setup.site, exits_m)
+        self._witness = Witness(setup.site, exits_m, exit_reach_m)
         self.companion_state = State.CHECKING  # from its last heartbeat
         self._poses, self._own_poses = Outbox(*SENSOR_ID), b""
         self._up_parser, self._down_parser = Parser(), Parser()
@@ -73,7 +81,7 @@ class ServedFlight(Rig):
                     self.lag_s = max(self.lag_s, 0 if self.plant.on_floor else lag_s)
                     if lag_s > MAX_LAG_S:  # as when the autopilot reboots
                         zero_s += lag_s
-            return result_of(self, outcome, time.monotonic() - began_s)
+            return self._witness.result(self, outcome, self._witness.crash, self.struck, time.monotonic() - began_s)
         finally:
             self.autopilot.close()
 
@@ -111,7 +119,7 @@ class ServedFlight(Rig):
 
     def _outcome(self) -> Outcome | None:
         """The guide's verdict is at the far end of the link, so only the truth counts."""
-        if self._witness.crashed:
+        if self._witness.crash:
             return "crashed"
         if not self.plant.has_flown:
             del self.truth[:-100]  # it may wait for hours

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     REPORT = "a report"
     FIGURES = "a flight's exported figures"
     TRUTH = "a simulation's true track"
+    PEOPLE = "the tracks of a simulation's people"
     LEDGER = "a campaign's list of flights"
     MAP = "a map"
     BUILDING = "a building file"
@@ -46,6 +47,7 @@ _SIGNATURES = {
     Kind.REPORT: rb'\A<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport"',
     Kind.FIGURES: rb"\At,x,y,z,speed_mps,",
     Kind.TRUTH: rb"\At,x,y,z,.*reference_x,",
+    Kind.PEOPLE: rb"\At,person,x,y,z",
     Kind.LEDGER: rb'\A\{"format": \d+, "(?:campaign|table)"',
     Kind.BUILDING: _key(b"floors"),
     Kind.MAP: _key(b"image") + rb"|\Atype octile|\A\s*0\s+SECTION|\AAutoCAD Binary DXF",

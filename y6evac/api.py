@@ -5,6 +5,7 @@ from hil.flight import Flight, Setup
 from hil.outcome import Result
 from hil.scenarios.evacuation import Evacuation
 from hil.scenarios.faults import Fault
+from hil.scenarios.unmapped import Obstacle, Shut
 from hil.world import World
 from params.errors import BadInput, Refused
 from params.guidance import Guidance, Guide, GuideStatus
@@ -27,11 +28,13 @@ __all__ = [
     "Guide",
     "GuideStatus",
     "Mixer",
+    "Obstacle",
     "Pose",
     "Profile",
     "Refused",
     "Result",
     "Setup",
+    "Shut",
     "Site",
     "Table",
     "World",

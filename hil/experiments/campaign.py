@@ -2,16 +2,18 @@
 
 import functools
 import json
+import math
 import random
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from hil.experiments.flown import MOTOR_FAULTS, NO_FAULT, FlightWatch, Flown
 from hil.experiments.identity import Plan, heading_of, plan_to_resume
 from hil.outcome import Result
 from hil.rig import Phase
@@ -24,49 +26,14 @@ from params.outputs import writing
 from params.workers import Map
 from planner.mdp.table import Table, load_table, plan_bytes
 
-NO_FAULT = "none"
 BATCH = 10  # flights in one task, for which the table travels once
 TASKS_AT_ONCE = 256
 LONGEST_DELAY_MS = 20
 DOORWAY_M = 1.3  # a passage narrower than this counts as one
 NEAR_M = 1.0
-MOTOR_FAULTS = ("motor", "weak")
-MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
 TAKE_OFF_S, LANDING_S = 6.0, 4.0  # about as long as they last
 SHARE_IN_EACH = 0.1  # of the faults, that strike in the take-off, and in the landing
 SECOND_FAULT_AFTER = Sizes("s", 0.05, 5, 5)  # most flights are over by then
-
-
-@dataclass(frozen=True)
-class Flown:
-    number: int
-    seed: int
-    output: str
-    kind: str
-    fault: str  # as for `sim`; a space parts a pair
-    world: dict[str, float]  # where it differs from the site's
-    outcome: str
-    reason: str
-    place: str  # of a crash: "doorway" or "open"
-    end_m: Vector
-    min_clearance_m: float
-    off_route_m: float  # the farthest from the planned route, down to the floor; a landing spot counts too
-    tracking_max_m: float
-    touchdown_speed_mps: float
-    size: float | None = None  # of the first fault
-
-    @property
-    def false_alarm(self) -> bool:
-        return self.kind == NO_FAULT and self.outcome not in ("evacuated", "crashed")
-
-    @property
-    def failed(self) -> bool:
-        if self.kind.startswith(MOTOR_FAULTS) and (
-            self.touchdown_speed_mps >= MOTOR_TOUCHDOWN_MPS or self.tracking_max_m > MOTOR_TRACKING_M
-        ):
-            return True
-        wrong_end = self.kind == "pilot" and self.outcome != "pilot"
-        return self.outcome in ("crashed", "timeout", "unfit") or self.false_alarm or wrong_end
 
 
 def _varied(world: World, kind: str, chance: random.Random) -> dict[str, float]:
@@ -110,29 +77,39 @@ def fly(plan: Plan, table: Table, number: int) -> Flown:
     site, world = plan.setup.site.model_copy(update={"output": level}), plan.setup.world.model_copy(update=changes)
     setup = replace(plan.setup, site=site, world=world, seed=seed)
     rehearsal = Evacuation(table, setup)
-    faults = draw_faults(plan, kind, rehearsal.guide.prepare(rehearsal.start_m), chance)
+    try:
+        route_s = rehearsal.guide.prepare(rehearsal.start_m)
+    except Refused:
+        route_s = 0.0  # the flight will say why
+    faults = draw_faults(plan, kind, route_s, chance)
     about = number, seed, level, kind.partition("=")[0], " ".join(map(str, faults)), changes
     size = faults[0].size if faults else None
+    flight, watch = Evacuation(table, replace(setup, faults=faults), rehearsal.start_m).flight(), FlightWatch()
     try:
-        result = Evacuation(table, replace(setup, faults=faults)).flight().run()
+        result = flight.run(until=watch.look)
     except Refused as refusal:
         return Flown(*about, "unfit", str(refusal), "", rehearsal.start_m, 0, 0, 0, 0, size)
-    end_m = result.truth[-1].position_m
-    place = (
-        ""
-        if result.outcome != "crashed"
-        else "doorway"
-        if result.collisions and _is_narrow(rehearsal, end_m)
-        else "open"
-    )
-    reason = result.reason if not result.collisions else f"{result.reason}, while {result.transitions[-1].state.label}"
-    figures = (
+    end_m, place, reason = result.truth[-1].position_m, "", result.reason
+    if result.outcome == "crashed":
+        place = "doorway" if result.collisions and _is_narrow(rehearsal, end_m) else "open"
+        reason += f", while {flight.companion.state.label}"
+    return Flown(
+        *about,
+        result.outcome,
+        reason,
+        place,
+        end_m,
         result.min_clearance_m or 0,
-        _off_route_m(rehearsal, result),
+        _off_route_m(rehearsal, result) if route_s else 0,
         result.tracking_max_m,
         result.touchdown_speed_mps,
+        size,
+        struck_aloft=watch.struck_aloft,
+        apart=watch.apart(flight, result),
+        motor_margin=None if math.isnan(watch.motor_margin) else watch.motor_margin,
+        motor_chatter_us=result.motor_chatter_us,
+        position_max_m=result.position_max_m,
     )
-    return Flown(*about, result.outcome, reason, place, end_m, *figures, size)
 
 
 def _off_route_m(rehearsal: Evacuation, result: Result) -> float:

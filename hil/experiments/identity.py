@@ -6,7 +6,7 @@ from the heading, so a campaign keeps the defaults that it began with.
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ def _record(plan: Plan, *, asked_only: bool = False) -> Record:
     models = {"profile": setup.profile, "site": setup.site, "world": setup.world}
     stored: Record = {name: model.model_dump(exclude_unset=asked_only) for name, model in models.items()}
     stored |= {"autopilot": setup.autopilot, "seed": setup.seed, "parameters": dict(setup.parameters)}
+    stored |= {} if asked_only else {"sensors": setup.sensors}
     kinds = {} if asked_only and plan.kinds == EVERY_FAULT else {"kinds": plan.kinds}
     record = {"setup": stored, **kinds, "levels": plan.levels, "varied": plan.varied, "fixed_world": plan.fixed_world}
     return record | {"pairs": plan.pairs} | ({} if asked_only else {"sized": plan.sized})
@@ -49,6 +50,7 @@ def _plan(record: Record) -> Plan:
     stored = record["setup"]
     models = Profile(**stored["profile"]), Site(**stored["site"]), World.preset("lab", **stored["world"])
     setup = Setup(*models, stored["autopilot"], seed=stored["seed"], parameters=stored["parameters"])
+    setup = replace(setup, sensors=stored.get("sensors", "pose"))
     draws = record["varied"], record["fixed_world"], record.get("pairs", False), record.get("sized", False)
     return Plan(setup, tuple(record["kinds"]), tuple(record["levels"]), *draws)
 

@@ -14,6 +14,11 @@ cdef class Space:
         """The height of the floor or stair that the vehicle would come down on."""
         return 0.0
 
+    @property
+    def touched(self):
+        """What the hull touched first."""
+        return "the building"
+
     def gap_m(self, double x, double y, double z):
         return self.gap(x, y, z)
 

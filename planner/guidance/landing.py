@@ -51,9 +51,10 @@ class LandingSearch:
         self.cells = np.flatnonzero(effort < np.inf)
         self.cells = self.cells[(self.cells % side % 2 == 0) & (self.cells // side % 2 == 0)]
         self.places = self._centres(self.cells)
+        self.efforts_m = effort[self.cells]
         from_gap = steps_to(np.flatnonzero((room >= 0) & ~wide).tolist(), self.moves, self.offsets)[self.cells]
         room = room[self.cells]
-        self.scores = 0.5 * effort[self.cells] + 100 * np.maximum(radius_m + ROOM_TO_LAND_M - room, 0)
+        self.scores = 0.5 * self.efforts_m + 100 * np.maximum(radius_m + ROOM_TO_LAND_M - room, 0)
         self.scores += np.maximum(room - radius_m - 0.4, 0)  # people walk down the middle
         self.scores += 4 * np.maximum(FROM_DOOR_M - np.where(from_gap < 0, np.inf, from_gap * CELL_M), 0)
         self._avoid(building)
@@ -88,5 +89,9 @@ class LandingSearch:
                 squared = (self.places[:, :1] - line[:, 0]) ** 2 + (self.places[:, 1:] - line[:, 1]) ** 2
                 scores += weight * np.maximum(FROM_TRAIL_M - np.sqrt(squared.min(axis=1)), 0)
             scores += 1.5 * np.maximum((self.origin - self.places) @ heading, 0)  # not back into their faces
-        way = self._centres(follow(self.policy, self.moves, self.offsets, int(self.cells[scores.argmin()]))[::-1])
+        return self.way_to(int(scores.argmin()))
+
+    def way_to(self, place: int) -> Floats:
+        """Rows of x, y and floor, from the origin to one of `places`."""
+        way = self._centres(follow(self.policy, self.moves, self.offsets, int(self.cells[place]))[::-1])
         return np.column_stack((way, np.full(len(way), self.floor)))

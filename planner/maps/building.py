@@ -189,6 +189,14 @@ class Building:
         around = [n for n in below if z < self.floors[n].height_m + self.ceiling_m]
         return max([n for n in around if self.floors[n].raster.is_free(x, y)] or below)
 
+    def resting_point(self, point: Sequence[float]) -> Vector:
+        """Where a vehicle rests at, or under, a typed X,Y or X,Y,Z."""
+        floor, (low, high) = self.floor_at(point), self.bounds_m
+        if len(point) == 3 and not low[2] - FLOOR_TOLERANCE_M <= point[2] <= high[2]:
+            raise BadInput(f"the start at height {point[2]:g} is off the map, which spans {low[2]:g} to {high[2]:g} m")
+        self.require_free("the start", point[0], point[1], floor)
+        return float(point[0]), float(point[1]), float(self.surface_m(np.array([point[:2]]), floor)[0])
+
     def named(self, name: str) -> Area | Exit | Stair:
         parts: tuple[Area | Exit | Stair, ...] = (*self.exits, *self.doors, *self.rooms, *self.stairs)
         for part in parts:

@@ -19,7 +19,7 @@ from params.errors import BadInput, Refused
 from params.files import Settings, Vector, read_bytes, validate, write_whole
 from params.kinds import Kind, expecting
 from planner.grid import Cells, Grid, Options
-from planner.maps.building import FLOOR_TOLERANCE_M, Building
+from planner.maps.building import Building
 from planner.maps.building_file import BuildingFile
 from planner.maps.raster import Floats, Raster, Tiling
 from planner.maps.readers import check_tiling
@@ -100,11 +100,7 @@ class Table(Plan):
 
     def start_point(self, point: Sequence[float]) -> Vector:
         """Where a vehicle rests at, or under, a typed X,Y or X,Y,Z."""
-        floor, (low, high) = self.building.floor_at(point), self.building.bounds_m
-        if len(point) == 3 and not low[2] - FLOOR_TOLERANCE_M <= point[2] <= high[2]:
-            raise BadInput(f"the start at height {point[2]:g} is off the map, which spans {low[2]:g} to {high[2]:g} m")
-        self.building.require_free("the start", point[0], point[1], floor)
-        return float(point[0]), float(point[1]), float(self.building.surface_m(np.array([point[:2]]), floor)[0])
+        return self.building.resting_point(point)
 
     def random_start(self, seed: int) -> Vector:
         """A point on a floor that the policy leads out of, with room to take off, and if possible not at an exit."""

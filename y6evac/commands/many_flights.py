@@ -18,7 +18,7 @@ from y6evac.commands.common import (
     progress,
 )
 from y6evac.commands.options.building import BuildingArgument, ExitOption, LayerOption, ResolutionOption
-from y6evac.commands.options.sim import AutopilotOption, TableOption, WorldOption, make_setup, open_table
+from y6evac.commands.options.sim import AutopilotOption, SensorsOption, TableOption, WorldOption, make_setup, open_table
 from y6evac.commands.options.site import LevelOption
 
 MOST_FLIGHTS = 1_000_000
@@ -41,6 +41,7 @@ def campaign(
     vary: Annotated[bool, typer.Option(help="Vary mass, inertia, noise and link delay.")] = True,
     autopilot: AutopilotOption = "builtin",
     world: WorldOption = None,
+    sensors: SensorsOption = "pose",
     seed: SeedOption = 0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go, and resume from.")] = Path("campaign"),
     scheduler: SchedulerOption = None,
@@ -54,7 +55,8 @@ def campaign(
     from collections import Counter
     from dataclasses import asdict, replace
 
-    from hil.experiments.campaign import NO_FAULT, Ledger, run_campaign
+    from hil.experiments.campaign import Ledger, run_campaign
+    from hil.experiments.flown import NO_FAULT, Apart, Flown
     from hil.experiments.identity import Plan
     from hil.scenarios.faults import FAULTS, parse_kind
     from hil.world import named_settings
@@ -63,7 +65,7 @@ def campaign(
     from y6evac.pool import worker_map
     from y6evac.reports import campaign as report
 
-    setup = replace(make_setup(profile, site, output, autopilot, world), seed=seed)
+    setup = replace(make_setup(profile, site, output, autopilot, world), seed=seed, sensors=sensors)
     kinds = tuple(word.strip().lower() for text in faults or FAULTS for word in text.split(","))
     if not [parse_kind(word) for word in kinds if word != NO_FAULT] and pairs:
         raise BadInput("--pairs needs a kind of fault to draw on")
@@ -85,20 +87,27 @@ def campaign(
             write_text(out / name, to_yaml(settings))
     with worker_map(scheduler) as pool_map, progress("Flying") as advance:
         flown = run_campaign((out / "table.npz").read_bytes(), flights, ledger, pool_map, advance)
-    report.save_report(flown, loaded.building, out, autopilot)
+    report.save_report(flown, loaded.building, out, ledger.plan)
 
-    failures = [asdict(each) | {"replay": report.replay_command(each, out, autopilot)} for each in flown if each.failed]
+    def listed(flight: Flown) -> dict[str, object]:
+        return asdict(flight) | {"broke": flight.broke, "replay": report.replay_command(flight, out, ledger.plan)}
+
+    failures = [each for each in flown if each.failed]
     result = {
         "flights": len(flown),
         "outcomes": Counter(each.outcome for each in flown),
+        "contacts": sum(each.contact for each in flown),
         "crashes_in_the_open": sum(each.place == "open" for each in flown),
         "doorway_contacts": sum(each.place == "doorway" for each in flown),
         "false_alarms": sum(each.false_alarm for each in flown),
-        "failures": failures,
+        "apart": {group: sum(each.apart == group for each in flown) for group in Apart},
+        "failures_not_apart": sum(not each.apart for each in failures),
+        "failures": list(map(listed, failures)),
     }
-    lines = [report.table_text(flown)]
-    for each in failures[:MOST_SHOWN]:
-        lines += [f"Flight {each['number']}, {each['fault'] or 'no fault'}: {each['reason']}", f"  {each['replay']}"]
+    lines = [report.table_text(flown), *report.apart_lines(flown)]
+    for each in sorted(failures, key=lambda each: bool(each.apart))[:MOST_SHOWN]:
+        lines.append(f"Flight {each.number}, {each.fault or 'no fault'}: {each.broke}: {each.reason}")
+        lines.append(f"  {report.replay_command(each, out, ledger.plan)}")
     lines.append(f"{len(failures)} of {len(flown)} flights failed. See {out / 'report.html'}.")
     finish(result, "\n".join(lines), as_json=as_json, ok=not failures)
 

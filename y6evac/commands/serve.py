@@ -29,11 +29,12 @@ def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wi
     if out:
         check_output(out / "truth.csv", Kind.TRUTH)
     setup, (x, y, _) = evacuation.setup, evacuation.start_m
-    exits_m = [each.position_m for each in evacuation.table.building.exits]
+    scene = evacuation.start_m, evacuation.space, evacuation.exits_m
     greeting = f"Serving on {address}. The vehicle stands at {x:.2f},{y:.2f}."
     greeting += "" if setup.site.pose.source in ("autopilot", "served") else " Give the companion --pose served."
     with open_served_link(address, site_signer(setup.site, Role.SIMULATOR)) as link:
-        flight = ServedFlight(setup, link, evacuation.start_m, evacuation.space, exits_m, wiped=wiped)
+        flight = ServedFlight(setup, link, *scene, exit_reach_m=evacuation.exit_reach_m, wiped=wiped)
+        evacuation.schedule_unmapped(flight)
         go_real_time(SIMULATOR_PRIORITY)
         with on_stop_signal(lambda _: flight.stop()):
             result = flight.serve(lambda: tell(greeting))
@@ -41,8 +42,9 @@ def serve_flight(evacuation: "Evacuation", address: str, out: Path | None, *, wi
         write_text(out / "truth.csv", result.truth_csv())
     # The reference is known only to the companion, whose log has the tracking error.
     figures = result.figures() | {"tracking_rms_m": None, "tracking_max_m": None}
+    headline = ": ".join(filter(None, (result.outcome, result.reason)))
     summary = (
-        f"{result.outcome if flight.plant.has_flown else 'stopped before a flight'}\n"
+        f"{headline if flight.plant.has_flown else 'stopped before a flight'}\n"
         f"  flown        {result.flown_m:.1f} m, at most {1000 * flight.lag_s:.0f} ms behind the clock\n"
         f"  collisions   {result.collisions}, least clearance {result.min_clearance_m or 0:.2f} m\n"
         f"  touchdown    {result.touchdown_speed_mps:.2f} m/s"

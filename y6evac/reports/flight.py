@@ -22,6 +22,9 @@ from y6evac.reports.past_flight import FAR_M, Outcome, PastFlight
 TRACK, ROUTE = "#14508c", "#7a8494"
 OUTCOMES = {
     Outcome.EVACUATED: "Evacuated",
+    Outcome.INCOMPLETE: "Incomplete",
+    Outcome.CRASHED: "Crashed",
+    Outcome.TIMEOUT: "The flight did not end",
     Outcome.NO_ROUTE: "Landed with no safe route",
     Outcome.LANDED: "Landed before the end of its route",
     Outcome.PILOT: "The pilot took over",
@@ -37,15 +40,21 @@ AROUND_TRACK_M = 12.0
 def flight_page(flight: PastFlight) -> Page:
     recording, (outcome, reason) = flight.recording, flight.outcome
     page = Page(f"Flight report: {flight.plan.building.name}" if flight.plan else "Flight report")
+    if outcome is Outcome.NO_ROUTE and flight.flown_s is None:
+        outcome = Outcome.NOT_FLOWN
     explains = reason and outcome not in (Outcome.EVACUATED, Outcome.NO_ROUTE)
-    page.heading(OUTCOMES[outcome] + (f": {reason}" if explains else ""))
+    title = "Landed" if outcome is Outcome.LANDED and flight.verdict else OUTCOMES[outcome]  # its route may be over
+    page.heading(title + (f": {reason}" if explains else ""))
     for loss in recording.losses:
         page.paragraph(f"Note: {loss}.")
     progress = recording.telemetry.progress.at(math.inf)
     if flight.plan and progress and progress.building != building_number(flight.plan.building):
         page.paragraph("The guide flew with another building or other exits than those drawn here.")
     page.table(_summary(flight))
-    page.paragraph("Positions are the vehicle's own estimates, and walls are the map's. A log cannot show a contact.")
+    judged = (
+        "The outcome is the simulator's, which saw the truth." if flight.verdict else "A log cannot show a contact."
+    )
+    page.paragraph(f"Positions are the vehicle's own estimates, and walls are the map's. {judged}")
     if len(flight.times_s):
         page.heading("Track")
         missing = "" if flight.plan else " The log has no plan: give the table with --table to draw it."
@@ -70,7 +79,7 @@ def _errors_m(flight: PastFlight) -> tuple[Floats, Floats]:
     telemetry = flight.recording.telemetry
     series = telemetry.numbers["TRACK_ERR"]
     flown = np.array([telemetry.companion.at(time_s) in COMMANDING for time_s in series.times_s], bool)
-    is_down = flight.outcome[0] is not Outcome.UNFINISHED
+    is_down = flight.own_outcome[0] is not Outcome.UNFINISHED
     if flight.flown_s and is_down and (rest := telemetry.fixes.at(flight.flown_s[1])):
         # On the floor the reference sinks on, until the companion is sure of the touch-down.
         aloft_s = flight.times_s[flight.positions_m[:, 2] > rest.position_m[2] + ON_FLOOR_M]

@@ -1,4 +1,4 @@
-"""A flight as its log tells it. A log holds the vehicle's own estimates, never the truth."""
+"""A flight as its log tells it. A log holds the vehicle's own estimates; of the truth, only a judge's verdict."""
 
 import csv
 import io
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from firmware_bridge.ground.telemetry import NUMBERS, Ending, Recording, read_recording
 from firmware_bridge.logs.flight_log import read_log
 from firmware_bridge.onboard.states import State
+from hil.vehicle.walls import floors_along
 from params.guidance import GuideStatus
 from planner.maps._clearance import Clearance
 from planner.maps.raster import Floats
@@ -30,6 +31,9 @@ CSV_COLUMNS = (
 
 class Outcome(StrEnum):
     EVACUATED = auto()
+    INCOMPLETE = auto()
+    CRASHED = auto()
+    TIMEOUT = auto()
     NO_ROUTE = auto()
     LANDED = auto()
     PILOT = auto()
@@ -43,6 +47,7 @@ class PastFlight:
     epoch_s: int
     recording: Recording
     plan: Plan | None
+    verdict: tuple[str, str] | None = None  # of a simulated flight
 
     @property
     def is_cut_short(self) -> bool:
@@ -60,7 +65,14 @@ class PastFlight:
 
     @cached_property
     def outcome(self) -> tuple[Outcome, str]:
-        """How it ended, and the reason in words."""
+        """How it ended, and the reason in words. A judge saw the truth, so its verdict comes first."""
+        if self.verdict and self.verdict[0] in list(Outcome):
+            return Outcome(self.verdict[0]), self.verdict[1]
+        return self.own_outcome
+
+    @cached_property
+    def own_outcome(self) -> tuple[Outcome, str]:
+        """By what the vehicle and the guide said."""
         telemetry = self.recording.telemetry
         if self.flown_s is None:
             entries = [each for each in telemetry.entries.values if each.source != "autopilot"]
@@ -87,7 +99,7 @@ class PastFlight:
     @cached_property
     def floors(self) -> NDArray[np.int64]:
         points = self.positions_m.tolist()
-        return np.array([self.plan.building.floor_at(point) if self.plan else 0 for point in points], int)
+        return np.array(floors_along(self.plan.building, points) if self.plan else [0] * len(points), int)
 
     @cached_property
     def clearances_m(self) -> Floats:
@@ -142,4 +154,4 @@ def _cell(value: object) -> object:
 def open_flight(path: Path, table: Path | None = None) -> PastFlight:
     log = read_log(path)
     plan = load_table(table) if table else plan_from_bytes(log.plan) if log.plan else None
-    return PastFlight(path.name, log.epoch_s, read_recording(log), plan)
+    return PastFlight(path.name, log.epoch_s, read_recording(log), plan, log.verdict)

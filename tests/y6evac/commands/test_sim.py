@@ -39,7 +39,7 @@ def test_one_seed_gives_one_flight_bit_for_bit(y6evac, tmp_path):
         done = y6evac("sim", "--seed", seed, "--out", f"new/{folder}", "--json")
         assert (done.returncode, done.json["outcome"], done.stderr) == (0, "evacuated", "")
     a, b, c = ({file.name: file.read_bytes() for file in (tmp_path / "new" / name).iterdir()} for name in "abc")
-    assert set(a) == {"sim.tlog", "truth.csv", "flight.png"}
+    assert set(a) == {"sim.tlog", "truth.csv", "people.csv", "flight.png"}
     assert a == b and a["truth.csv"] != c["truth.csv"]
     rows = truth(tmp_path / "new" / "c")
     assert 0 < np.diff(rows[:, 0]).min() <= np.diff(rows[:, 0]).max() <= 0.05 + 1e-9

@@ -116,9 +116,15 @@ def test_the_csv_agrees_with_the_truth_and_with_pymavlink(flown, y6evac, tmp_pat
     ],
 )
 def test_the_outcome_names_its_cause(table, tmp_path, fault, outcome, reason):
-    fly(table, tmp_path / "a.tlog", fault)
-    found = open_flight(tmp_path / "a.tlog").outcome
-    assert found[0] == outcome and reason in found[1]
+    result, flight = fly(table, tmp_path / "a.tlog", fault), open_flight(tmp_path / "a.tlog")
+    assert flight.own_outcome[0] == outcome and reason in flight.own_outcome[1]
+    assert flight.outcome == (result.outcome, result.reason)
+
+
+def test_a_crash_leads_the_report_with_its_cause(table, tmp_path):
+    result = fly(table, tmp_path / "a.tlog", "gust=60@2")
+    flight_page(open_flight(tmp_path / "a.tlog")).save(tmp_path / "a.html")
+    assert f"Crashed: {result.reason}" in Read(tmp_path / "a.html").text and "gust=60@2" in result.reason
 
 
 def test_the_stations_edits_steer_the_flight_and_reach_the_log(table, tmp_path):
@@ -161,7 +167,7 @@ def test_followers_and_fire_reach_the_log(table, tmp_path):
 def test_closing_every_exit_in_flight_reads_as_no_route(table, tmp_path):
     station = Station((State.READY, 1, Station.start), *((State.FLYING, 1, edit(Edit.CLOSE_EXIT, n)) for n in (0, 1)))
     assert fly(table, tmp_path / "a.tlog", watcher=station).outcome == "no_route"
-    assert open_flight(tmp_path / "a.tlog").outcome[0] == "no_route"
+    assert open_flight(tmp_path / "a.tlog").own_outcome[0] == "no_route"
 
 
 @pytest.mark.parametrize("share", [0, 0.0001, 0.02, 0.6])

@@ -11,6 +11,7 @@ from y6evac.commands.options.building import BLOCK_FORM, open_building, parse_bl
 
 if TYPE_CHECKING:
     from hil.flight import Setup
+    from hil.scenarios.unmapped import Obstacle, Shut
     from planner.guidance.scenario import Event
     from planner.maps.building import Building
     from planner.mdp.table import Table
@@ -35,6 +36,20 @@ CloseAtOption = Annotated[
     list[str] | None,
     typer.Option(
         "--close", metavar="NAME@SECONDS", help="Close an exit, door, room or stair in flight. May be repeated."
+    ),
+]
+SensorsOption = Annotated[str, typer.Option(metavar="pose", help="What the vehicle carries: an outside pose source.")]
+TruthOption = Annotated[
+    Path | None, typer.Option(metavar="BUILDING", help="The building as it really is, in the plan's frame.")
+]
+ShutOption = Annotated[
+    list[str] | None,
+    typer.Option("--shut", metavar="NAME[@SECONDS]", help="Shut a door, and do not tell the guide. May be repeated."),
+]
+ObstacleOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--obstacle", metavar=f"{BLOCK_FORM}[@SECONDS]", help="A rectangle that the plan lacks. May be repeated."
     ),
 ]
 FireOption = Annotated[
@@ -95,6 +110,26 @@ def parse_events(blocks: list[str] | None, closures: list[str] | None, building:
     return [
         *(Event(at_s, parse_block(what)) for what, at_s in blocked),
         *(Event(at_s, building.named(what).name) for what, at_s in closed),
+    ]
+
+
+def open_truth(path: Path, resolution: float | None, layers: list[str] | None) -> "Building":
+    """A bare map is read as the plan is."""
+    is_bare = path.suffix.lower() not in ("", ".yaml", ".yml")
+    return open_building(path, None, resolution if is_bare else None, layers if is_bare else None)
+
+
+def parse_unmapped(shut: list[str] | None, obstacles: list[str] | None) -> "list[Shut | Obstacle]":
+    from hil.scenarios.faults import split_time
+    from hil.scenarios.unmapped import Obstacle, Shut
+
+    def timed(text: str, form: str) -> tuple[str, float | None]:
+        return split_time(text, form) if "@" in text else (text, None)
+
+    placed = (timed(text, BLOCK_FORM) for text in obstacles or ())
+    return [
+        *(Shut(*timed(text, "NAME")) for text in shut or ()),
+        *(Obstacle(parse_block(what), after_s) for what, after_s in placed),
     ]
 
 
