@@ -24,7 +24,7 @@ cdef class Storey:
 
     cdef const unsigned char[:, ::1] free
     cdef const double[:, ::1] lintels  # sides of doors: x0, y0, x1, y1
-    cdef const double[:, ::1] ramps  # bottom x, y, z; unit direction x, y; run; slope; half width; the storey at its foot
+    cdef const double[:, ::1] ramps  # bottom x, y, z; unit direction x, y; run; slope; half width; lower storey
     cdef double[:, ::1] near
     cdef Py_ssize_t count
     cdef double height, size, origin_x, origin_y, cos, sin, reach, looked_u, looked_v
@@ -88,10 +88,12 @@ cdef class Storey:
 
     cdef const double* ramp_at(self, double x, double y) noexcept nogil:
         cdef const double* ramp
+        cdef double aside
         cdef Py_ssize_t index
         for index in range(self.ramps.shape[0]):
             ramp = &self.ramps[index, 0]
-            if 0 <= _along(ramp, x, y) <= ramp[5] and fabs((y - ramp[1]) * ramp[3] - (x - ramp[0]) * ramp[4]) <= ramp[7]:
+            aside = (y - ramp[1]) * ramp[3] - (x - ramp[0]) * ramp[4]
+            if 0 <= _along(ramp, x, y) <= ramp[5] and fabs(aside) <= ramp[7]:
                 return ramp
         return NULL
 

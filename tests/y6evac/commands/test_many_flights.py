@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ CAMPAIGN = "campaign", "--fault", "none,motor3,pose-loss", "--fault", "gust", "-
 def test_a_campaign_resumes_after_an_interruption_and_refuses_other_settings(y6evac, tmp_path):
     whole = y6evac(*CAMPAIGN, "--flights", 12, "--out", "whole")
     assert whole.json["flights"] == 12 and whole.json["crashes_in_the_open"] == whole.json["false_alarms"] == 0
-    assert whole.stderr == "" and (tmp_path / "whole" / "report.html").read_text().count("<img") == 2
+    assert whole.stderr == "" and (tmp_path / "whole" / "report.html").read_text().count("<img") == 3
     ledger = (tmp_path / "whole" / "flights.jsonl").read_text()
     (tmp_path / "cut").mkdir()
     (tmp_path / "cut" / "flights.jsonl").write_text(ledger[: len(ledger) // 2])
@@ -21,12 +22,16 @@ def test_a_campaign_resumes_after_an_interruption_and_refuses_other_settings(y6e
     assert y6evac(*CAMPAIGN, "--out", ".").is_one_line(2, "holds other files")
 
 
-def test_the_command_that_is_printed_replays_a_failure_exactly(y6evac):
-    done = y6evac("campaign", "--flights", 3, "--fault", "motor4", "--world", "mass_scale=1.5", "--json")
+def test_the_command_that_is_printed_replays_a_failure_exactly(y6evac, tmp_path):
+    options = "--fault", "gust=40,weak2", "--pairs", "--world", "rough,drag_per_s=0.2"
+    done = y6evac("campaign", "--flights", 3, *options, "--json")
     assert done.returncode == 1
     failure = done.json["failures"][0]
-    again = y6evac(*shlex.split(failure["replay"])[1:], "--json").json
-    assert (again["outcome"], again["touchdown_speed_mps"]) == (failure["outcome"], failure["touchdown_speed_mps"])
+    words = shlex.split(failure["replay"])
+    assert words.count("--fault") == 2 and Path(words[words.index("--table") + 1]).is_absolute()
+    again = y6evac(*words[1:], "--json").json
+    assert all(again[name] == failure[name] for name in ("outcome", "tracking_max_m", "motor_chatter_us"))
+    assert (tmp_path / "campaign" / f"flight-{failure['number']}" / "sim.tlog").exists()
 
 
 def test_a_dask_cluster_gives_the_same_results(y6evac, tmp_path):
