@@ -85,7 +85,7 @@ def _in_the_air(log: StoredLog) -> _Samples:
         elif under_way and message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW:
             servos.append(unpack(_SERVOS, frame))
     if min(len(imu), len(servos)) * CONTROL_PERIOD_S < MIN_SECONDS:
-        raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --sway at level velocity first")
+        raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --square at level velocity first")
     imu_rows, servo_rows = np.array(imu), np.array(servos)
     imu_s = (imu_rows[:, 0] - imu_rows[0, 0]) / 1e6
     servo_s = ((servo_rows[:, 0] - imu_rows[0, 0] + 2**31) % 2**32 - 2**31) / 1e6  # its microseconds wrap
@@ -130,6 +130,7 @@ def fit_profile(log: StoredLog, profile: Profile) -> Fit:
 
     shown = doubts < MOST_DOUBT * values
     shown[3] |= doubts[3] < LAG_CLOSE_ENOUGH_S and values[3] > -LAG_CLOSE_ENOUGH_S
+    shown[:3] &= shown[3] | (doubts[:3] < MOST_DOUBT / 2 * values[:3])  # feedback that hides the lag shrinks them too
     shown &= shown[:2].all()  # a stated inertia counts as known, and ArduPilot's gains are then made from it
     names = (*INERTIA_NAMES, "lag_s")
     sure = {name: float(doubt) for name, doubt, is_shown in zip(names, doubts, shown, strict=True) if is_shown}

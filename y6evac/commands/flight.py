@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 TableArgument = Annotated[Path | None, typer.Argument(metavar="[TABLE]", help="A table saved by train.")]
 HoverOption = Annotated[bool, typer.Option("--hover", help="Take off, hover for 10 s and land.")]
 SquareOption = Annotated[bool, typer.Option("--square", help="Fly a 1 m square: +x, +y and back.")]
-SwayOption = Annotated[bool, typer.Option("--sway", help="Fly the square while rocking slightly, for fit.")]
+SwayOption = Annotated[bool, typer.Option("--sway", help="Fly the square while rocking, if fit needs more.")]
 ArmOption = Annotated[bool, typer.Option("--arm", help="Arm and take off as soon as every check passes, unasked.")]
 WaitOption = Annotated[float, typer.Option(min=1, max=3600, help="With --arm, give up after so many seconds.")]
 LogsOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the flight logs go.")]

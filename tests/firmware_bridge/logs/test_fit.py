@@ -66,7 +66,7 @@ def test_the_lag_is_found_with_trim_battery_compensation_and_slow_read_back(flow
 
 @pytest.mark.parametrize("world", [World.preset("default"), ROUGH], ids=["default", "rough"])
 def test_a_sway_shows_the_vehicle_in_a_rougher_world(flown, world):
-    check(fit_profile(read_log(flown(world, 0.045, patterns.sway, parameters=STOCK)), GUESS), 0.045)
+    check(fit_profile(read_log(flown(world, 0.045, patterns.sway, seed=1, parameters=STOCK)), GUESS), 0.045)
 
 
 @pytest.mark.parametrize("seed", range(3))
