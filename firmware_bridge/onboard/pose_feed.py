@@ -81,8 +81,10 @@ class PoseFeed:
             return self._refuse(tilted)
         elif abs(age_s) < NO_STATE_S:
             if not (in_odometry := navigator.test_pose(position, yaw, age_s, declared)):
-                self.problem = Cause(Reason.POSE_AGAINST_IMU if navigator.contradicted else Reason.POSE_DOUBTED)
-                return None  # one in a hundred or so is set aside by chance, so it is not counted
+                # One in a hundred or so is set aside by chance, which is no problem.
+                is_problem = navigator.contradicted or now_s - self.accepted_s > thresholds.POSE_GAP_S / 2
+                reason = Reason.POSE_AGAINST_IMU if navigator.contradicted else Reason.POSE_DOUBTED
+                return self._refuse(Cause(reason)) if is_problem else None
             position, yaw = in_odometry
         self._last_ned, self.accepted_s, self.problem = position, now_s, _SILENT
         is_due = pose.time_s - self._sent_s >= LEAST_INTERVAL_S

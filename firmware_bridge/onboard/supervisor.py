@@ -27,7 +27,8 @@ from params.site import Site
 
 AT_REST_MPS = 0.05
 AT_SPOT_M = 0.1
-FLARE_M = 0.5
+FLARE_M = 0.45
+LEAST_WAITING_HEIGHT_M = 0.8
 
 _NEEDS_A_PERSON = (
     Event.OSCILLATION,
@@ -49,7 +50,7 @@ class Supervisor:
         self.authority = Authority()
         self.transitions: deque[Transition] = deque(maxlen=1000)
         self.grounded: Cause | None = None  # why it must not fly again until someone has looked
-        self._entered_s = self._gap_s = 0.0
+        self._entered_s = self._gap_s = self._floor_down_m = 0.0
         self._take_off: TakeOff | None = None  # until the vehicle is back on the ground
         self._spot_ned: Vector | None = None  # that it is flying to
         self._descending = self._is_blind = False
@@ -91,7 +92,7 @@ class Supervisor:
         """Does the state's next step. Returns why the state is finished, once it is."""
         match self.state:
             case State.FLYING:
-                pass
+                self._guess_floor(now)
             case State.ARMING if now.autopilot.mode == GUIDED:
                 if now.autopilot.armed:
                     return Reason.ARMED
@@ -101,6 +102,9 @@ class Supervisor:
                 return Reason.AT_HEIGHT if self._take_off.is_done else None
             case State.BRAKING if now.time_s - self._gap_s > thresholds.RECOVERY_S:
                 return Reason.RECOVERED
+            case State.BRAKING:  # it begins to sink, in case the poses do not come back
+                sinks = now.pose_problem and self._height_m(now) > LEAST_WAITING_HEIGHT_M
+                self._fly((0.0, 0.0, self._profile.limits.blind_descent_mps if sinks else 0.0))
             case State.CLEARING:
                 return self._clear_the_way(now)
             case State.MOTOR_OUT if not self._descending:
@@ -129,13 +133,25 @@ class Supervisor:
         return Reason.CLEARED if math.dist(self._spot_ned, now.reference_ned) < AT_SPOT_M else None
 
     def _descend(self, now: Snapshot) -> None:
-        """Without poses the estimate drifts with the square of the time, so then it hurries."""
-        limits, north, east = self._profile.limits, 0.0, 0.0
-        down = limits.blind_descent_mps if now.pose_problem else limits.descent_mps
-        if now.pose_problem and now.height_m > FLARE_M:
-            down = max(down, limits.climb_mps)
         self._descending = True
-        self._fly((north, east, down))
+        self._fly((0.0, 0.0, self._sink_mps(now)))
+
+    def _sink_mps(self, now: Snapshot) -> float:
+        """Without poses the estimate drifts with the square of the time, so then it hurries."""
+        limits = self._profile.limits
+        if not now.pose_problem:
+            return limits.descent_mps
+        is_high = self._height_m(now) > FLARE_M
+        return max(limits.blind_descent_mps, limits.climb_mps if is_high else 0)
+
+    def _height_m(self, now: Snapshot) -> float:
+        return self._floor_down_m - now.position_ned[2] if math.isnan(now.height_m) else now.height_m
+
+    def _guess_floor(self, now: Snapshot) -> None:
+        """The guide flies at the site's height. The floor of the take-off counts if it is nearer than that."""
+        assert self._take_off
+        down_m, start_m = now.position_ned[2], self._take_off.floor_down_m
+        self._floor_down_m = min(down_m + self._site.leading.height_m, start_m if start_m > down_m else math.inf)
 
     def _is_stuck_on_floor(self, now: Snapshot) -> bool:
         """Vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
@@ -178,6 +194,7 @@ class Supervisor:
             self._descend(now)
         elif state is State.TAKING_OFF:
             self._take_off = TakeOff(now, self._site.leading.height_m)
+            self._floor_down_m = self._take_off.floor_down_m
         elif state is State.LANDING:
             self._proceed(now)
         elif state in ON_GROUND:

@@ -38,6 +38,10 @@ class TakeOff:
         self.has_lifted = self.is_done = False
 
     @property
+    def floor_down_m(self) -> float:
+        return self._floor_ned[2]
+
+    @property
     def is_ours(self) -> bool:
         return self._proving_s is not None
 
