@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from firmware_bridge.onboard.states import TABLE
 from hil.world import PRESETS, ROUGHNESS, World
@@ -37,7 +38,7 @@ def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 
 def _settings(model: BaseModel, prefix: str = "") -> Iterator[tuple[str, str, str]]:
-    stored = model.model_dump(mode="json")
+    stored = to_jsonable_python(dict(model))
     for name, field in type(model).model_fields.items():
         if isinstance(getattr(model, name), BaseModel):
             yield from _settings(getattr(model, name), f"{prefix}{name}.")

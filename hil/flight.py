@@ -19,6 +19,7 @@ from hil.rig import OBSERVE_S, Rig
 from hil.scenarios.faults import Fault, schedule_faults
 from hil.vehicle._space import Space
 from hil.world import World
+from params.ardupilot.vehicle import as_calibrated
 from params.errors import BadInput
 from params.files import Vector
 from params.guidance import Guide
@@ -57,6 +58,11 @@ class Setup:
         if self.sensors != "pose":
             raise BadInput(f"the sensors '{self.sensors}' cannot be simulated: there is no lidar yet, so give pose")
 
+    @property
+    def vehicle(self) -> Profile:
+        """What is simulated: its motors are those that the parameters describe. The companion has to read them."""
+        return as_calibrated(self.profile, self.parameters)
+
 
 class Flight(Rig):
     def __init__(
@@ -76,8 +82,8 @@ class Flight(Rig):
     ) -> None:
         """With a `watcher` the flight waits for its start command, and has no time limit."""
         self.setup, site, world = setup, setup.site, setup.world
-        super().__init__(setup.profile, site, world, setup.seed, space or Space(), start_m)
-        self.companion = Companion(self.profile, site, log, controller)
+        super().__init__(setup.vehicle, site, world, setup.seed, space or Space(), start_m)
+        self.companion = Companion(setup.profile, site, log, controller)
         self.guide_link = GuideLink(guide, self.profile, site)
         self.to_ground = Radio(world.guide_delay_s, world.guide_loss, self.chance)
         self.from_ground = Radio(world.guide_delay_s, world.guide_loss, self.chance)

@@ -46,7 +46,7 @@ class ServedFlight(Rig):
             raise BadInput(f"--serve cannot make the fault {real[0]}: stop the real process or pull its cable")
         if wiped and setup.autopilot == "builtin":
             raise BadInput("--wiped needs --autopilot ardupilot")
-        super().__init__(setup.profile, setup.site, setup.world, setup.seed, space, start_m)
+        super().__init__(setup.vehicle, setup.site, setup.world, setup.seed, space, start_m)
         self.setup, self._link, self._wiped = setup, link, wiped
         self._witness = Witness(setup.site, exits_m, exit_reach_m)
         self.companion_state = State.CHECKING  # from its last heartbeat

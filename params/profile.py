@@ -2,15 +2,17 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from params.files import Settings, load_settings
 from params.kinds import Kind
 
 GRAVITY_MPS2 = 9.80665
 LEAST_MOTOR_OUT_MARGIN = 1.2
+INERTIA_SHARES = (0.25, 0.25, 0.5)  # of mass x arm squared: half of the mass at the motors, and half at the centre
+FULLEST_CELL_VOLTS = 4.4
 
 Inertia = Annotated[float, Field(ge=1e-4, le=10)]
 Frame = Annotated[Literal["Y6A", "Y6B", "Y6F"], BeforeValidator(lambda name: str(name).upper())]
@@ -51,6 +53,14 @@ MOTORS: dict[str, tuple[Motor, ...]] = {
 }
 FRAME_TYPES = {"Y6A": 0, "Y6B": 10, "Y6F": 11}
 ARM_BEARINGS_DEG = {"right": 60.0, "rear": 180.0, "left": 300.0}  # clockwise from the nose
+# The rotor's settings that are read from the vehicle, by ArduPilot's names for them
+CALIBRATION = {
+    "MOT_THST_EXPO": "thrust_curve",
+    "MOT_SPIN_MIN": "spin_min",
+    "MOT_SPIN_MAX": "spin_max",
+    "MOT_PWM_MIN": "pwm_min_us",
+    "MOT_PWM_MAX": "pwm_max_us",
+}
 
 
 def frame_of(frame_type: float) -> str:
@@ -80,6 +90,14 @@ class Battery(Settings):
     @property
     def full_volts(self) -> float:
         return self.low_volts * 4.2 / 3.6
+
+    @property
+    def cells(self) -> int:
+        return max(round(self.low_volts / 3.5), 1)  # owners land at 3.3 to 3.7 V a cell
+
+    def is_too_high(self, volts: float) -> bool:
+        """Whether a pack has more cells than this, so that it would be ruined before it fell to `low_volts`."""
+        return volts > self.cells * FULLEST_CELL_VOLTS
 
     def spare_s(self, charge: float, resting_volts: float) -> float:
         """Flight time above the reserve. The voltage has a say, because ArduPilot takes every new pack for full."""
@@ -156,9 +174,11 @@ class Limits(Settings):
 class Profile(Settings):
     format: Literal[1] = Field(default=1, description="Version of the file format")
     name: str = Field(default="paper", max_length=100, description="Shown in reports")
-    frame: Frame = Field(default="Y6B", description="ArduPilot's motor order: Y6A, Y6B or Y6F")
+    frame: Frame = Field(default="Y6B", description="ArduPilot's motor order: Y6A, Y6B or Y6F. Default: the vehicle's")
     mass_kg: float = Field(default=1.8, ge=0.1, le=25, description="Take-off mass")
-    inertia_kgm2: tuple[Inertia, Inertia, Inertia] = Field(default=(0.03, 0.06, 0.03), description="Roll, pitch, yaw")
+    inertia_kgm2: tuple[Inertia, Inertia, Inertia] = Field(
+        default=(0.03, 0.06, 0.03), description="Roll, pitch, yaw. Default for another mass or arm: an estimate"
+    )
     arm_m: float = Field(default=0.2, ge=0.03, le=1.5, description="From the centre to a motor")
     radius_m: float = Field(
         default=0.33, gt=0, le=2, description="From the centre to the farthest propeller tip or guard"
@@ -170,6 +190,34 @@ class Profile(Settings):
     gains: Gains = Field(default_factory=Gains)
     autopilot_gains: AutopilotGains = Field(default_factory=AutopilotGains)
     limits: Limits = Field(default_factory=Limits)
+
+    def model_post_init(self, _: object) -> None:
+        if "inertia_kgm2" not in self.model_fields_set and not self._has_default("mass_kg", "arm_m"):
+            estimate = (share * self.mass_kg * self.arm_m**2 for share in INERTIA_SHARES)
+            # Past the frozen model's guard, and still unstated
+            self.__dict__["inertia_kgm2"] = tuple(float(f"{min(max(each, 1e-4), 10):.3g}") for each in estimate)
+
+    @model_serializer(mode="wrap")
+    def _without_unstated(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A stored profile must not turn a default or an estimate into a statement about the vehicle."""
+        stored: dict[str, Any] = dump(self)
+        for name in {"frame", "inertia_kgm2"} - self.model_fields_set:
+            stored.pop(name, None)
+        for name in {*CALIBRATION.values()} - self.rotor.model_fields_set:
+            stored.get("rotor", {}).pop(name, None)
+        return stored
+
+    def _has_default(self, *names: str) -> bool:
+        return all(getattr(self, name) == Profile.model_fields[name].default for name in names)
+
+    @property
+    def stated(self) -> dict[str, float]:
+        """What it says of the motor order and calibration, as ArduPilot's parameters."""
+        fields = {name: field for name, field in CALIBRATION.items() if field in self.rotor.model_fields_set}
+        values = {name: float(getattr(self.rotor, field)) for name, field in fields.items()}
+        if fields == CALIBRATION and "autopilot_gains" in self.model_fields_set:  # 0.1.0 wrote every default out
+            values = {name: value for name, value in values.items() if value != getattr(Rotor(), fields[name])}
+        return values | ({"FRAME_TYPE": FRAME_TYPES[self.frame]} if "frame" in self.model_fields_set else {})
 
     @property
     def motors(self) -> tuple[Motor, ...]:
@@ -187,10 +235,12 @@ class Profile(Settings):
 
     @property
     def is_guessed(self) -> bool:
-        """Whether this is another airframe than the paper's, still with the paper's inertia: not yet fitted."""
-        paper = Profile()
-        is_another = (self.mass_kg, self.arm_m, self.rotor) != (paper.mass_kg, paper.arm_m, paper.rotor)
-        return is_another and self.inertia_kgm2 == paper.inertia_kgm2
+        """Whether the inertia is neither stated nor fitted. The paper's holds only for the paper's mass and arm."""
+        is_papers = self._has_default("mass_kg", "arm_m")
+        if "inertia_kgm2" in self.model_fields_set:
+            return self._has_default("inertia_kgm2") and not is_papers
+        calibration = {*CALIBRATION.values()}
+        return not is_papers or self.rotor.model_dump(exclude=calibration) != Rotor().model_dump(exclude=calibration)
 
     @property
     def thrust_warning(self) -> str:

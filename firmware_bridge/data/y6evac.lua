@@ -17,9 +17,20 @@ local companion_link = nil
 local newest_stamp_us = nil
 local heard_ms = nil -- while in GUIDED and armed; nil if the companion is not the one flying
 local reported_ms, age_to_report = 0, -1
+local due_ms, worst_late_ms = nil, 0 -- scripts run only when ArduPilot has nothing else to do
 
 local function since(later, earlier)
   return (later - earlier) & 0x7FFFFFFF
+end
+
+-- The message with a system id of one byte, if it is the companion's. Firmware with 32-bit ids gives it four.
+local function from_companion(message)
+  local system, component, third, fourth, wide_component = message:byte(8, 12)
+  if system == COMPANION_SYSTEM and component == COMPANION_COMPONENT then
+    return message
+  elseif system == COMPANION_SYSTEM and component | third | fourth == 0 and wide_component == COMPANION_COMPONENT then
+    return message:sub(1, 8) .. message:sub(12, 58)
+  end
 end
 
 -- ArduPilot hands scripts the frames that failed their checksum too.
@@ -84,19 +95,24 @@ local function update()
       break
     end
     -- Once armed, only the link on which the companion spoke before arming counts.
-    if message:byte(8) == COMPANION_SYSTEM and message:byte(9) == COMPANION_COMPONENT
-        and (not armed or link == companion_link) then
+    message = (not armed or link == companion_link) and from_companion(message)
+    if message then
       waiting[#waiting + 1] = { message, link, arrived:toint() }
     end
   end
 
   local now_ms = millis():toint()
+  worst_late_ms = math.max(worst_late_ms, now_ms - (due_ms or now_ms))
   for index = #waiting, math.max(1, #waiting - MOST_CHECKED + 1), -1 do
     local message, link, arrived_ms = table.unpack(waiting[index])
     local group, outputs, age_ms = read_command(message, arrived_ms)
     if group then
-      companion_link, heard_ms, age_to_report = link, arrived_ms, age_ms
-      local duration_ms = OVERRIDE_MS - since(now_ms, arrived_ms)
+      companion_link, heard_ms = link, arrived_ms
+      local waited_ms = since(now_ms, arrived_ms)
+      local duration_ms = OVERRIDE_MS - waited_ms
+      if group ~= MOTOR_GROUP or duration_ms > 0 then -- a command that is too late to drive is not answered
+        age_to_report = age_ms + waited_ms
+      end
       -- An override ignores disarming, the emergency stop and the mode, so each is checked here.
       if group == MOTOR_GROUP and guided and duration_ms > 0 and not SRV_Channels:get_emergency_stop()
           and motors:get_spool_state() == SPOOLED_UP then
@@ -114,10 +130,13 @@ local function update()
   end
 
   if since(now_ms, reported_ms) >= REPORT_MS then
+    gcs:send_named_float("Y6_LATE", worst_late_ms)
     gcs:send_named_float("Y6_SCRIPT", age_to_report)
-    reported_ms, age_to_report = now_ms, -1
+    reported_ms, age_to_report, worst_late_ms = now_ms, -1, 0
   end
-  return update, guided and 1 or 10
+  local delay_ms = guided and 1 or 10
+  due_ms = now_ms + delay_ms
+  return update, delay_ms
 end
 
 mavlink:init(25, 1)

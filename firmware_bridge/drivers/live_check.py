@@ -1,11 +1,14 @@
 """Runs the companion's own checks on a live vehicle, with no ground link, so that nothing can ask it to arm."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from firmware_bridge.drivers.onboard import CompanionDriver
 from firmware_bridge.drivers.status_printer import StatusPrinter
+from firmware_bridge.ground_ops.files import Files, NoAnswer
+from firmware_bridge.ground_ops.firmware import require_version, rival_problem
 from firmware_bridge.ground_ops.session import Session
 from firmware_bridge.mavlink.autopilot_status import Objection, objection_in
 from firmware_bridge.mavlink.links import Link, Router
@@ -13,7 +16,7 @@ from firmware_bridge.mavlink.messages import AUTOPILOT, CONTROL_PERIOD_S, mavlin
 from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.link_monitor import STATE_STREAMS
 from firmware_bridge.onboard.pose_feed import LEAST_INTERVAL_S
-from firmware_bridge.onboard.preflight import STREAM_INTERVALS_S
+from firmware_bridge.onboard.preflight import LATE_SCRIPT, STREAM_INTERVALS_S
 from firmware_bridge.onboard.states import State
 from firmware_bridge.pose_sources import PlacedSource
 from params.address import BITS_PER_BYTE
@@ -48,6 +51,7 @@ class LinkFigures(NamedTuple):
     state_hz: float  # of the slowest state stream that runs
     round_trip_ms: float | None
     late_ticks: int  # in the last second
+    script_late_ms: float | None  # at its worst, during the check
     received_bytes_per_s: int
     needs_down_bytes_per_s: int
     needs_up_bytes_per_s: int
@@ -87,6 +91,10 @@ def check_vehicle(
         raise Refused("a companion is already running on this vehicle, and makes the same checks: stop it first")
     if session.autopilot != AUTOPILOT:
         raise Refused(f"the autopilot is system {session.autopilot[0]}, and must be system 1: run 'y6evac setup'")
+    require_version(session)
+    rivals = ""
+    with contextlib.suppress(NoAnswer):  # the built-in autopilot has no files
+        rivals = rival_problem(Files(session))
     companion, printer = Companion(profile, site), StatusPrinter(waiting)
     driver = CompanionDriver(companion, session.link, Router([]), poses)
     objections: dict[str, float] = {}
@@ -102,7 +110,9 @@ def check_vehicle(
 
     now_s, test, address = driver.now_s, companion.link, session.link.address
     findings = companion.preflight.parameters.findings or []
-    problems = [baud_problem(session.link), test.problem(now_s)]
+    problems = [rivals, baud_problem(session.link), companion.preflight.link_problem(now_s)]
+    if site.output == "motors" and companion.status.script_is_late(now_s):
+        problems.append(LATE_SCRIPT)
     if companion.feed and companion.feed.accepted_s < 0 and poses.source.trouble:
         problems.append(poses.silence())
     standing = [text for text, said_s in objections.items() if now_s - said_s < OBJECTION_S and companion.problems]
@@ -117,6 +127,7 @@ def check_vehicle(
         round(min(filter(None, test.rates_hz), default=0), 1),
         round(1000 * test.round_trip_s, 1) if test.round_trip_s < 1000 else None,
         test.late_ticks,
+        None if companion.status.script_worst_late_s is None else 1000 * companion.status.script_worst_late_s,
         round(driver.received_bytes / now_s),
         DOWN_BYTES_PER_S,
         UP_BYTES_PER_S,

@@ -32,6 +32,7 @@ from firmware_bridge.mavlink.messages import (
 )
 from firmware_bridge.mavlink.messages import mavlink as mav
 from firmware_bridge.onboard.states import COMING_DOWN, State
+from params.ardupilot.vehicle import OWN_NAMES, as_calibrated, motor_outputs
 from params.files import Vector
 from params.guidance import GuideStatus
 from params.profile import Profile
@@ -143,6 +144,8 @@ class Telemetry:
         self._parser, self._status, self._topics = Parser(), AutopilotStatus(), TopicJoiner()
         self._texts: defaultdict[Address, TextJoiner] = defaultdict(TextJoiner)
         self._stamp_s, self._clock = 0.0, ClockOffset()
+        self._parameters: dict[str, float] = {}  # overheard
+        self._wiring, self._rotor = motor_outputs({}), profile.rotor
         self._commands: dict[int, Message] = {}
         self._phase_reader = PhaseReader()
         self._land_askers: Series[Address] = Series(keep)  # whose land command the companion accepted
@@ -150,6 +153,7 @@ class Telemetry:
             (mav.MAVLINK_MSG_ID_LOCAL_POSITION_NED, AUTOPILOT): self._position,
             (mav.MAVLINK_MSG_ID_ATTITUDE_QUATERNION, AUTOPILOT): self._attitude,
             (mav.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW, AUTOPILOT): self._outputs,
+            (mav.MAVLINK_MSG_ID_PARAM_VALUE, AUTOPILOT): self._parameter,
             (mav.MAVLINK_MSG_ID_HEARTBEAT, AUTOPILOT): self._mode,
             (mav.MAVLINK_MSG_ID_SYS_STATUS, AUTOPILOT): self._battery,
             (mav.MAVLINK_MSG_ID_HEARTBEAT, COMPANION): self._state,
@@ -224,10 +228,16 @@ class Telemetry:
         if math.isfinite(heading_rad):
             self.heading_rad.add(now_s, heading_rad)
 
+    def _parameter(self, now_s: float, message: Message) -> None:
+        if message.param_id in OWN_NAMES and self._parameters.get(message.param_id) != message.param_value:
+            self._parameters[message.param_id] = message.param_value
+            self._wiring = motor_outputs(self._parameters)
+            self._rotor = as_calibrated(self.profile, self._parameters).rotor
+
     def _outputs(self, now_s: float, message: Message) -> None:
-        low, high = self.profile.rotor.pwm_min_us, self.profile.rotor.pwm_max_us
+        low, high = self._rotor.pwm_min_us, self._rotor.pwm_max_us
         if message.port == 0:
-            widths = (getattr(message, f"servo{motor}_raw") for motor in range(1, 7))
+            widths = (getattr(message, f"servo{output}_raw") for output in self._wiring)
             self.motors.add(now_s, tuple(min(max((width - low) / (high - low), 0), 1) for width in widths))
 
     def _mode(self, now_s: float, message: Message) -> None:

@@ -1,6 +1,5 @@
 """What is tested with the propellers off: the motors' order, and the pose feed against the IMU."""
 
-import math
 import time
 from collections.abc import Callable
 
@@ -9,9 +8,10 @@ from firmware_bridge.mavlink.messages import mavlink
 from firmware_bridge.pose_sources import PlacedSource
 from firmware_bridge.pose_sources.carry import ImuSample
 from firmware_bridge.pose_sources.transform import CaptureClock
+from params.ardupilot.vehicle import OWN_NAMES, Y6, as_calibrated, filter_delay_s, motor_outputs
 from params.errors import Refused
 from params.pose import Pose
-from params.profile import ARM_BEARINGS_DEG, FRAME_TYPES, Motor, Profile
+from params.profile import ARM_BEARINGS_DEG, Motor, Profile
 
 SPIN_S = 2.0
 IMU_INTERVAL_US = 10_000
@@ -22,11 +22,15 @@ def in_test_order(profile: Profile) -> list[tuple[int, Motor]]:
     return sorted(enumerate(profile.motors, 1), key=lambda each: (ARM_BEARINGS_DEG[each[1].arm], not each[1].upper))
 
 
-def require_frame(session: Session, profile: Profile) -> None:
-    frame_type = session.parameter("FRAME_TYPE")
-    layout = next((name for name, number in FRAME_TYPES.items() if number == frame_type), "Y6A")
-    if session.parameter("FRAME_CLASS") != 5 or layout != profile.frame:
-        raise Refused(f"the autopilot is not set up as the profile's {profile.frame}: run 'y6evac setup' first")
+def read_motors(session: Session, profile: Profile) -> tuple[Profile, tuple[int, ...]]:
+    """The profile with the vehicle's own motor order, and each motor's output."""
+    values = session.parameters(OWN_NAMES)
+    if values["FRAME_CLASS"] != Y6:
+        raise Refused("the autopilot is not set up as a Y6: run 'y6evac setup' first")
+    own = as_calibrated(profile, values)
+    if "FRAME_TYPE" in profile.stated and own.frame != profile.frame:
+        raise Refused(f"the autopilot is set up as a {own.frame}, and the profile says {profile.frame}: correct one")
+    return own, motor_outputs(values)
 
 
 def spin(session: Session, place_in_test_order: int, percent: float) -> None:
@@ -42,8 +46,7 @@ def spin(session: Session, place_in_test_order: int, percent: float) -> None:
 def record_carry(
     session: Session, source: PlacedSource, seconds: float, on_progress: Callable[[float], None]
 ) -> tuple[list[Pose], list[ImuSample]]:
-    # ArduPilot's second-order filter delays slow movement by this much.
-    filter_s = math.sqrt(2) / (math.tau * (session.parameter("INS_GYRO_FILTER") or math.inf))
+    filter_s = filter_delay_s(session.parameter("INS_GYRO_FILTER") or 0)
     if not session.command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, mavlink.MAVLINK_MSG_ID_HIGHRES_IMU, IMU_INTERVAL_US):
         raise Refused("the autopilot does not send HIGHRES_IMU; stop 'y6evac onboard' if it is running")
     poses: list[Pose] = []

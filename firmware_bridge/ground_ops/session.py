@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from firmware_bridge.mavlink.links import Link, Signer, Waitable, open_cable, wait
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, Message, Outbox, Parser, decode, mavlink
@@ -85,8 +85,8 @@ class Session:
         self.until(lambda: request.finished, math.inf)
         return request.accepted
 
-    def _ask(self, question: Message, is_answer: Callable[[Message], bool]) -> Message:
-        for _ in range(3):
+    def ask(self, question: Message, is_answer: Callable[[Message], bool], tries: int = 3) -> Message:
+        for _ in range(tries):
             self.outbox.send(question)
             deadline_s = time.monotonic() + 0.5
             while time.monotonic() < deadline_s:
@@ -98,12 +98,43 @@ class Session:
         """When the autopilot started, on this computer's monotonic clock; minus infinity if it does not say."""
         stamp = time.monotonic_ns()
         question = mavlink.MAVLink_timesync_message(0, stamp)
-        echo = self._ask(question, lambda message: message.get_msgId() == question.get_msgId() and message.ts1 == stamp)
+        echo = self.ask(question, lambda message: message.get_msgId() == question.get_msgId() and message.ts1 == stamp)
         return float(stamp - echo.tc1) / 1e9 if echo else -math.inf
+
+    def request(self, message_id: int) -> Message:
+        """One message, or None if the autopilot does not send it."""
+        command = mavlink.MAV_CMD_REQUEST_MESSAGE
+        question = mavlink.MAVLink_command_long_message(*self.autopilot, command, 0, message_id, *[0] * 6)
+        return self.ask(question, lambda message: message.get_msgId() == message_id and self._is_autopilots(message), 6)
+
+    def _is_autopilots(self, message: Message) -> bool:
+        return (message.get_srcSystem(), message.get_srcComponent()) == self.autopilot
+
+    def set_parameter(self, name: str, value: float) -> None:
+        """It is read back, because ArduPilot echoes nothing on a port that has "don't forward"."""
+        for _ in range(5):
+            if self.armed:
+                raise Refused("the vehicle has been armed: land and disarm it first")
+            kind = mavlink.MAV_PARAM_TYPE_REAL32  # ArduPilot goes by the parameter's own
+            self.outbox.send(mavlink.MAVLink_param_set_message(*self.autopilot, name.encode(), value, kind))
+            if (now := self.parameter(name)) is not None and math.isclose(now, value, rel_tol=1e-6, abs_tol=1e-9):
+                return
+        raise Refused(f"the autopilot did not take {name} = {value:.7g}")
+
+    def parameters(self, names: Iterable[str]) -> dict[str, float]:
+        """For names that every ArduCopter has."""
+        values = {}
+        for name in names:
+            if (value := self.parameter(name)) is None:
+                raise Refused(f"the autopilot does not answer for {name}: is it ArduCopter, on a sound link?")
+            values[name] = value
+        return values
 
     def parameter(self, name: str) -> float | None:
         question = mavlink.MAVLink_param_request_read_message(*self.autopilot, name.encode(), -1)
-        answer = self._ask(question, lambda message: getattr(message, "param_id", None) == name)
+        answer = self.ask(
+            question, lambda message: getattr(message, "param_id", None) == name and self._is_autopilots(message)
+        )
         return answer.param_value if answer else None
 
 

@@ -1,11 +1,11 @@
-"""Parameters, files and logs through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
+"""The list of parameters, and logs, through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
 
 import contextlib
 import functools
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,6 @@ with needs_extra("ground"):
     from mavsdk import Configuration, Mavsdk
     from mavsdk.exceptions import MavsdkError
     from mavsdk.logging import log_subscribe
-    from mavsdk.plugins.action import Action
-    from mavsdk.plugins.ftp import Ftp
     from mavsdk.plugins.log_files import LogFiles
     from mavsdk.plugins.param import Param
 
@@ -42,12 +40,7 @@ class Vehicle:
     def __init__(self, system: Any, session: Session) -> None:
         self._session = session
         self._system = system
-        self._param, self._ftp, self._action = Param(system), Ftp(system), Action(system)
-        self._whole_numbers: set[str] = set()
-
-    def _require_disarmed(self) -> None:
-        if self._session.armed:
-            raise Refused("the vehicle has been armed: land and disarm it first")
+        self._param = Param(system)
 
     def _all_parameters(self) -> Any:
         """MAVSDK would wait for ever, deaf to Ctrl-C, for an autopilot that falls silent in the middle of its list."""
@@ -62,51 +55,8 @@ class Vehicle:
         for _ in range(3):  # the list is empty if it changed while it was read, as it does just after a boot
             found = self._all_parameters()
             if found.int_params:
-                self._whole_numbers = {each.name for each in found.int_params}
                 return {each.name: float(each.value) for each in (*found.int_params, *found.float_params)}
         raise Refused("the autopilot did not send its parameters")
-
-    def write(self, values: Mapping[str, float]) -> None:
-        """The names must be among those that `parameters` last returned."""
-        for name, value in values.items():
-            self._require_disarmed()
-            try:
-                if name in self._whole_numbers:
-                    self._param.set_param_int(name, round(value))
-                else:
-                    self._param.set_param_float(name, value)
-            except MavsdkError as error:
-                raise Refused(f"the autopilot did not take {name} = {value:.7g}") from error
-
-    def names_in(self, folder: str) -> list[str] | None:
-        """None if there is no such folder."""
-        try:
-            return [entry.name for entry in self._ftp.list_directory(folder).entries]
-        except MavsdkError:
-            return None
-
-    def holds(self, file: Path, folder: str) -> bool:
-        """Whether `folder` on the autopilot has a file of the same name and content."""
-        try:
-            return bool(self._ftp.are_files_identical(str(file), f"{folder}/{file.name}"))
-        except MavsdkError:
-            return False
-
-    def upload(self, file: Path, folder: str) -> None:
-        self._require_disarmed()
-        with contextlib.suppress(MavsdkError):  # it may be there already
-            self._ftp.create_directory(folder)
-        what = f"upload {file.name} to {folder} (is there an SD card?)"
-        _transfer(lambda report: self._ftp.upload_async(str(file), folder, report), what, lambda _: None)
-
-    def remove(self, path: str) -> None:
-        self._require_disarmed()
-        self._ftp.remove_file(path)
-
-    def reboot(self) -> None:
-        self._require_disarmed()
-        with contextlib.suppress(MavsdkError):  # its answer may be lost as it goes down; the caller checks the uptime
-            self._action.reboot()
 
     @functools.cached_property
     def _logs(self) -> Any:
@@ -161,3 +111,8 @@ def open_vehicle(session: Session) -> Iterator[Vehicle]:
         finally:
             done.set()
             thread.join()
+
+
+def read_all_parameters(session: Session) -> dict[str, float]:
+    with open_vehicle(session) as vehicle:
+        return vehicle.parameters()

@@ -17,6 +17,7 @@ from firmware_bridge.logs.turning import LAG_RANGE_S, identify
 from firmware_bridge.mavlink.messages import AUTOPILOT, COMPANION, CONTROL_PERIOD_S, decode, mavlink, sender_of, unpack
 from firmware_bridge.onboard.states import UNDER_WAY
 from params.ardupilot.rules import DEFAULTS
+from params.ardupilot.vehicle import as_calibrated, motor_outputs
 from params.errors import BadInput, Refused
 from params.files import validate
 from params.profile import Profile
@@ -35,7 +36,8 @@ THRUST_DOUBT = 0.03  # the accelerometer's bias, and the floor's effect
 INERTIA_NAMES = ("roll_inertia_kgm2", "pitch_inertia_kgm2", "yaw_inertia_kgm2")
 
 _IMU = struct.Struct("<Q6f")  # the start of HIGHRES_IMU
-_SERVOS = struct.Struct("<I6H")  # the start of SERVO_OUTPUT_RAW
+_SERVOS = struct.Struct("<I8Hx8H")  # SERVO_OUTPUT_RAW, whose port is 0 for outputs 1 to 16
+_PORT = struct.Struct("<20xB")
 
 
 class Fit(NamedTuple):
@@ -82,11 +84,11 @@ def _in_the_air(log: StoredLog) -> _Samples:
             volts.append(decode(frame).voltage_battery % 0xFFFF / 1000)  # all ones if it is not known
         elif under_way and message_id == mavlink.MAVLINK_MSG_ID_HIGHRES_IMU:
             imu.append(unpack(_IMU, frame))
-        elif under_way and message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW:
+        elif under_way and message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW and not unpack(_PORT, frame)[0]:
             servos.append(unpack(_SERVOS, frame))
     if min(len(imu), len(servos)) * CONTROL_PERIOD_S < MIN_SECONDS:
         raise Refused(f"the log holds under {MIN_SECONDS:.0f} s of flight: fly --square at level velocity first")
-    imu_rows, servo_rows = np.array(imu), np.array(servos)
+    imu_rows, servo_rows = np.array(imu), np.array(servos)[:, [0, *motor_outputs(parameters)]]
     imu_s = (imu_rows[:, 0] - imu_rows[0, 0]) / 1e6
     servo_s = ((servo_rows[:, 0] - imu_rows[0, 0] + 2**31) % 2**32 - 2**31) / 1e6  # its microseconds wrap
     if not np.isfinite(imu_rows).all() or not MIN_SECONDS / 2 < imu_s[-1] < 2 * MAX_SECONDS:
@@ -118,7 +120,7 @@ def _wrench(pwm_us: Array, profile: Profile, voltage_share: float) -> Array:
 
 def fit_profile(log: StoredLog, profile: Profile) -> Fit:
     flight = _in_the_air(log)
-    wrench = _wrench(flight.pwm_us, profile, _voltage_share(flight))
+    wrench = _wrench(flight.pwm_us, as_calibrated(profile, flight.parameters), _voltage_share(flight))
     force_mps2 = flight.motion[:, :3].mean(axis=0)
     if wrench[:, 0].mean() <= 0 or force_mps2[2] >= 0:
         raise Refused("the outputs in this log do not lift the vehicle")

@@ -86,3 +86,8 @@ cdef enum:
     VEHICLE_SYSTEM = 1
     MOTOR_GROUP = 0  # `group_mlx` of a motor command, for the script
     KEEP_ALIVE_GROUP = 3
+
+
+cdef inline uint8_t* servo_field(const ServoMessage* message, int output) noexcept nogil:
+    """Where the two bytes of an output from 1 to 16 are. The port's number sits between the eighth and the ninth."""
+    return <uint8_t*>message + 2 + 2 * output + (output > 8)

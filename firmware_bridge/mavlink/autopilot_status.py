@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from firmware_bridge.mavlink.messages import SCRIPT_REPORT, Message, TextJoiner, mavlink
+from firmware_bridge.mavlink.messages import SCRIPT_LATENESS, SCRIPT_REPORT, Message, TextJoiner, mavlink
+from params.thresholds import SCRIPT_LATE_S, SCRIPT_PROMPT_S
 
 _HAS_POSITION = mavlink.EKF_ATTITUDE | mavlink.EKF_POS_HORIZ_REL | mavlink.EKF_POS_VERT_ABS
 _POSITION_SENSORS = mavlink.MAV_SYS_STATUS_SENSOR_VISION_POSITION | mavlink.MAV_SYS_STATUS_SENSOR_OPTICAL_FLOW
@@ -37,6 +38,8 @@ class AutopilotStatus:
     charge: float = math.nan  # 0 to 1
     script_heard_s: float = -math.inf
     script_answered_s: float = -math.inf  # when it last said that it hears the companion
+    script_late_s: float = -math.inf  # when it last said that it had run too late to hold the motors
+    script_worst_late_s: float | None = None
     objection: str = ""  # its own words for why it will not arm
     _texts: TextJoiner = field(default_factory=TextJoiner)
 
@@ -47,6 +50,9 @@ class AutopilotStatus:
     def takes_poses(self, now_s: float) -> bool:
         """Within a second of getting its origin, ArduPilot zeroes its height, and would keep a pose's as an offset."""
         return self.armed or now_s - self.origin_s > 1.1
+
+    def script_is_late(self, now_s: float) -> bool:
+        return now_s - self.script_late_s < SCRIPT_PROMPT_S
 
     def forget_objection(self) -> None:
         self.objection = ""
@@ -60,6 +66,10 @@ class AutopilotStatus:
                 self.script_heard_s = now_s
                 if message.value >= 0:
                     self.script_answered_s = now_s
+            case mavlink.MAVLINK_MSG_ID_NAMED_VALUE_FLOAT if message.name == SCRIPT_LATENESS:
+                self.script_worst_late_s = max(self.script_worst_late_s or 0, message.value / 1000)
+                if message.value / 1000 > SCRIPT_LATE_S:
+                    self.script_late_s = now_s
             case mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE:
                 self.landed_state = message.landed_state
             case mavlink.MAVLINK_MSG_ID_SYS_STATUS:

@@ -17,7 +17,7 @@ AUTOPILOT: Address = (1, 1)
 COMPANION: Address = (1, 191)
 CONTROL_PERIOD_S = 0.005
 SCRIPT_FILE = Path(__file__).parents[1] / "data" / "y6evac.lua"
-SCRIPT_REPORT = "Y6_SCRIPT"
+SCRIPT_REPORT, SCRIPT_LATENESS = "Y6_SCRIPT", "Y6_LATE"
 
 STABILIZE, GUIDED, LOITER, LAND = 0, 4, 5, 9
 MODE_NAMES = {number: entry.name.removeprefix("COPTER_MODE_") for number, entry in mavlink.enums["COPTER_MODE"].items()}

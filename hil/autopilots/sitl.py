@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from operator import itemgetter
 from pathlib import Path
 
 from firmware_bridge.mavlink.messages import AUTOPILOT, LOITER, SCRIPT_FILE, STABILIZE, Outbox, mavlink
@@ -17,6 +18,7 @@ from firmware_bridge.onboard.preflight import ORIGIN_DEGREES
 from hil.autopilots.autopilot import PILOT_DESCENT_MPS
 from hil.autopilots.read_back import SlowReadBack
 from hil.vehicle._plant import Plant
+from params.ardupilot.vehicle import motor_outputs
 from params.ardupilot.wanted import in_all_spellings, write_parameters
 from params.errors import BadInput, Refused
 from params.profile import Profile
@@ -30,7 +32,7 @@ SILENCE_S = 30.0
 FULL_THROTTLE_A = 50.0  # what SITL's battery model draws
 VOLTS_STEP = 0.02  # SITL is told of the pack's sag in steps of this size
 
-_SERVOS = struct.Struct("<HHI6H")
+_SERVOS = struct.Struct("<HHI16H")
 _SENSORS = (
     '\n{"timestamp":%.10f,"imu":{"gyro":[%.6f,%.6f,%.6f],"accel_body":[%.5f,%.5f,%.5f]},"position":[%.5f,%.5f,%.5f],'
     '"velocity":[%.5f,%.5f,%.5f],"quaternion":[%.7f,%.7f,%.7f,%.7f],%s"no_time_sync":1}\n'
@@ -77,6 +79,7 @@ class Sitl:
         self._plant, self._rangefinder, self._full_volts = plant, site.rangefinder, profile.battery.full_volts
         self._volts = self._full_volts * plant.voltage_share
         self._read_back = SlowReadBack() if plant.world.slow_read_back else None
+        self._wiring = itemgetter(*(output - 1 for output in motor_outputs(parameters)))
         self.script_in_step = False
         self._steps = 0
         self._frame_count = -1
@@ -150,7 +153,7 @@ class Sitl:
                 self._steps = 0  # a first boot, or a reboot
             elif count == self._frame_count:
                 continue  # a repeat, sent while we were busy
-            self._peer, self._frame_count, self._pwm = peer, count, tuple(pwm)
+            self._peer, self._frame_count, self._pwm = peer, count, self._wiring(pwm)
             return
 
     def _step(self) -> None:

@@ -15,7 +15,7 @@ SIMULATED_RANGEFINDER, DOWNWARD = 100, 25  # values of RNGFND1_TYPE and RNGFND1_
 
 def _vehicle_parameters(plant: Plant, profile: Profile, site: Site) -> dict[str, float]:
     """What the simulated vehicle's owner has set, before y6evac came."""
-    values: dict[str, float] = {}
+    values: dict[str, float] = {"SERIAL1_BAUD": 921, "SERIAL2_BAUD": 921}  # it has no slow radio
     if plant.world.trim_deg:
         values["AHRS_TRIM_X"], values["AHRS_TRIM_Y"] = plant.trim_rad
     if plant.world.battery_compensation:  # 4.2 and 3.3 V a cell, as ArduPilot advises

@@ -66,11 +66,12 @@ _IN_47 = {
     "PILOT_ACCEL_Z": Spelling("PILOT_ACC_Z", 100),
     "LOIT_SPEED": Spelling("LOIT_SPEED_MS", 100),
 }
+_IN_LATER_47 = {"PSC_JERK_XY": Spelling("PSC_NE_JERK"), "PSC_JERK_Z": Spelling("PSC_D_JERK")}
 
 
 def spellings(name: str) -> list[Spelling]:
     """Every spelling of the parameter that Copter 4.6 calls `name`, oldest first."""
-    return [spelling for spelling in (_IN_45.get(name), Spelling(name), _IN_47.get(name)) if spelling]
+    return list(filter(None, (_IN_45.get(name), Spelling(name), _IN_47.get(name), _IN_LATER_47.get(name))))
 
 
 def spelling_among(name: str, known: Collection[str]) -> Spelling:
@@ -86,6 +87,16 @@ def spelling_among(name: str, known: Collection[str]) -> Spelling:
 def in_all_spellings(values: Mapping[str, float]) -> dict[str, float]:
     """`values` under every name that they have had, for a reader that ignores names it does not know."""
     return {spelling.name: spelling.from_46(value) for name, value in values.items() for spelling in spellings(name)}
+
+
+def in_46(values: Mapping[str, float]) -> dict[str, float]:
+    """Any firmware's `values` in the names and units of Copter 4.6."""
+    converted = dict(values)
+    for renamed in (_IN_45, _IN_47, _IN_LATER_47):
+        for name, spelling in renamed.items():
+            if spelling.name in values:
+                converted[name] = spelling.to_46(converted.pop(spelling.name))
+    return converted
 
 
 def in_spelling_of(values: Mapping[str, float], known: Collection[str]) -> dict[str, float]:

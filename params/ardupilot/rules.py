@@ -1,14 +1,18 @@
 """What makes an ArduPilot setting wrong or unsafe for an indoor flight. Names and units are those of Copter 4.6."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from params.profile import Profile, frame_of
+from params.ardupilot.vehicle import MOTOR_FUNCTIONS, OUTPUT_NAMES, READABLE_OUTPUTS, Y6, outputs_of, rotor_value
+from params.profile import CALIBRATION, Profile, frame_of
 from params.site import Site
 
-SERIAL_PORTS = range(1, 9)
+SERIAL_PORTS = range(1, 10)
+MAVLINK_PROTOCOLS = (1, 2, 43)
 MIN_BAUD = 460_800
+FORWARDING_BAUD = 115_200  # the poses take up to 5.2 kB a second
+MIN_LOOP_HZ = 250  # ArduPilot sends no message faster than 0.8 times its loop rate
 GPS, EXTERNAL = 3, 6  # values of EK3_SRC1_*
 # Barometer, IMU, parameters, RC, board voltage, battery, safety switch, system and visual odometry.
 NEEDED_ARMING_CHECKS = sum(1 << bit for bit in (1, 4, 5, 6, 7, 8, 11, 13, 18))
@@ -24,6 +28,11 @@ DEFAULTS: dict[str, float] = {
     "MOT_SPIN_MAX": 0.95,
     "MOT_PWM_MIN": 1000,
     "MOT_PWM_MAX": 2000,
+    "MOT_PWM_TYPE": 0,
+    "MOT_SPIN_ARM": 0.1,
+    **dict.fromkeys(OUTPUT_NAMES, 0),
+    "SCHED_LOOP_RATE": 400,
+    "FSTRATE_ENABLE": 0,
     "AHRS_EKF_TYPE": 3,
     "EK3_ENABLE": 1,
     "GPS1_TYPE": 1,
@@ -66,11 +75,13 @@ DEFAULTS: dict[str, float] = {
     "WPNAV_SPEED": 1000,
     "WPNAV_SPEED_UP": 250,
     "WPNAV_ACCEL": 250,
-    # No rule reads these two. Being read puts them in the flight log, for the fit of a profile.
+    # No rule reads these two. The companion and the fit of a profile allow for them.
     "INS_GYRO_FILTER": 20,
     "INS_ACCEL_FILTER": 20,
     **{f"SERIAL{port}_PROTOCOL": 2 if port <= 2 else -1 for port in SERIAL_PORTS},
     **{f"SERIAL{port}_BAUD": 57 for port in SERIAL_PORTS},
+    **{f"SERIAL{port}_OPTIONS": 0 for port in (0, *SERIAL_PORTS)},
+    **{f"MAV{link}_OPTIONS": 0 for link in range(1, 9)},
 }
 
 Test = Callable[[float], bool]
@@ -81,6 +92,7 @@ class Rule(NamedTuple):
     allows: Test
     why: str
     wanted: float | None = None  # where it is not the value that y6evac would set anyway
+    by_hand: bool = False  # only the owner can put it right, so `setup` does not
 
 
 def baud_rate(value: float) -> int:
@@ -88,6 +100,10 @@ def baud_rate(value: float) -> int:
     abbreviated = {1: 1200, 2: 2400, 4: 4800, 9: 9600, 19: 19_200, 38: 38_400, 57: 57_600, 111: 111_100}
     abbreviated |= {115: 115_200, 230: 230_400, 460: 460_800, 921: 921_600}
     return abbreviated.get(int(value), int(value) if value > 2000 else int(value) * 1000)
+
+
+def _never(_: float) -> bool:
+    return False
 
 
 def _one_of(*values: float) -> Test:
@@ -106,23 +122,74 @@ def _bits(name: str, now: float, why: str, *, on: int, off: int) -> Rule:
     return Rule(name, lambda value: int(value) & (on | off) == on, why, int(now) & ~off | on)
 
 
-def _airframe(values: dict[str, float], profile: Profile, site: Site) -> Iterator[Rule]:
-    yield Rule("FRAME_CLASS", _one_of(5), "the vehicle must be set up as a Y6")
-    frame = frame_of(values["FRAME_TYPE"])
-    why = f"selects the {frame} motor order, and the profile says {profile.frame}: it would flip"
-    yield Rule("FRAME_TYPE", lambda value: frame_of(value) == profile.frame, why)
-    if site.output == "velocity":
+def _airframe(values: dict[str, float], profile: Profile) -> Iterator[Rule]:
+    is_new, is_y6, stated = not values["FRAME_CLASS"], values["FRAME_CLASS"] == Y6, profile.stated
+    if not (is_new or is_y6 or "FRAME_TYPE" in stated):
+        why = "this is not set up as a Y6; if it is one, state its frame in the profile"
+        yield Rule("FRAME_CLASS", _one_of(Y6), why, by_hand=True)
         return
-    rotor = profile.rotor
-    for name, field, tolerance in (
-        ("MOT_THST_EXPO", "thrust_curve", 0.05),
-        ("MOT_SPIN_MIN", "spin_min", 0.02),
-        ("MOT_SPIN_MAX", "spin_max", 0.02),
-        ("MOT_PWM_MIN", "pwm_min_us", 10),
-        ("MOT_PWM_MAX", "pwm_max_us", 10),
-    ):
-        why = f"differs from rotor.{field} in the profile, so thrust would jump when the motors change hands"
-        yield Rule(name, _near(getattr(rotor, field), tolerance), why)
+    yield Rule("FRAME_CLASS", _one_of(Y6), "the vehicle must be set up as a Y6")
+    if is_new or "FRAME_TYPE" in stated:
+        frame = frame_of(values["FRAME_TYPE"])
+        why = f"selects the {frame} motor order, and the profile says {profile.frame}: the wrong one flips it"
+        yield Rule("FRAME_TYPE", lambda value: frame_of(value) == profile.frame, why, by_hand=is_y6)
+
+
+def _calibration(values: dict[str, float], profile: Profile) -> Iterator[Rule]:
+    """A profile's value is written only to a new board, which has none of its own."""
+    stated, is_new = profile.stated, not values["FRAME_CLASS"]
+    for name, field in CALIBRATION.items():
+        if name in stated:
+            why = f"differs from rotor.{field} in the profile: correct the one that is wrong, or drop the profile's"
+            yield Rule(name, _near(stated[name], 10 if "PWM" in name else 0.02), why, by_hand=not is_new)
+        if rotor_value(name, values[name]) is None:
+            yield Rule(name, _never, f"is outside the range of rotor.{field}, so y6evac cannot fly it", by_hand=True)
+    spin_min = stated.get("MOT_SPIN_MIN", values["MOT_SPIN_MIN"])
+    if is_new:
+        why = "ArduPilot does not arm unless it is below MOT_SPIN_MIN"
+        yield Rule("MOT_SPIN_ARM", _between(0, spin_min), why, round(spin_min * 2 / 3, 3))
+
+
+def _outputs(values: dict[str, float]) -> Iterator[Rule]:
+    for motor, function in enumerate(MOTOR_FUNCTIONS, 1):
+        outputs = outputs_of(motor, values)
+        if not outputs:
+            yield Rule(OUTPUT_NAMES[motor - 1], _never, f"no output drives motor {motor}", function, by_hand=True)
+        elif outputs[0] > READABLE_OUTPUTS:
+            why = f"motor {motor} must be on one of outputs 1 to {READABLE_OUTPUTS}, which the companion reads back"
+            yield Rule(OUTPUT_NAMES[outputs[0] - 1], _never, why, 0, by_hand=True)
+        for output in outputs[1:]:
+            why = f"motor {motor} is on output {outputs[0]} too, and the script drives only that one"
+            yield Rule(OUTPUT_NAMES[output - 1], _never, why, 0, by_hand=True)
+    why = "types 8 and 9 scale each output by its SERVOn_MIN and SERVOn_MAX, and the script does not"
+    yield Rule("MOT_PWM_TYPE", _between(0, 7), why, 0, by_hand=True)
+
+
+def _timing() -> Iterator[Rule]:
+    why = f"under {MIN_LOOP_HZ} Hz, ArduPilot refuses to send its state at 200 Hz"
+    yield Rule("SCHED_LOOP_RATE", _between(MIN_LOOP_HZ, math.inf), why, 400, by_hand=True)
+    why = "the script's motor commands would expire at the gyro's rate, before the next; check the tune without it"
+    yield Rule("FSTRATE_ENABLE", _one_of(0), why, 0, by_hand=True)
+
+
+def _forwarding(given: Mapping[str, float], values: dict[str, float], site: Site) -> Iterator[Rule]:
+    """Since 4.7, "don't forward" belongs to the nth MAVLink port. Ports that a file leaves out are not judged."""
+    own = site.links.serial_port
+    ports = [
+        0,
+        *(port for port in SERIAL_PORTS if port == own or values[f"SERIAL{port}_PROTOCOL"] in MAVLINK_PROTOCOLS),
+    ]
+    for link, port in enumerate(ports[:8], 1):
+        name, bit = (f"MAV{link}_OPTIONS", 1 << 1) if "MAV1_OPTIONS" in given else (f"SERIAL{port}_OPTIONS", 1 << 10)
+        is_slow = (
+            f"SERIAL{port}_PROTOCOL" in given and port and baud_rate(values[f"SERIAL{port}_BAUD"]) < FORWARDING_BAUD
+        )
+        if port == own:
+            why = f"\"don't forward\" on SERIAL{port}, the companion's port, silences the script's report"
+            yield _bits(name, values[name], why, on=0, off=bit)
+        elif is_slow and site.pose.source != "autopilot":
+            why = f'without "don\'t forward", the poses are copied to SERIAL{port} and fill so slow a radio'
+            yield _bits(name, values[name], why, on=bit, off=0)
 
 
 def _position(values: dict[str, float], site: Site) -> Iterator[Rule]:
@@ -131,9 +198,10 @@ def _position(values: dict[str, float], site: Site) -> Iterator[Rule]:
     yield Rule("GPS1_TYPE", _one_of(0), "a GPS with no fix stops the vehicle from arming indoors")
     if site.pose.source == "autopilot":
         for name in ("EK3_SRC1_POSXY", "EK3_SRC1_POSZ", "EK3_SRC1_VELXY", "EK3_SRC1_VELZ"):
-            yield Rule(name, lambda value: value != GPS, "there is no GPS indoors: choose the vehicle's own source")
+            why = "there is no GPS indoors: choose the vehicle's own source"
+            yield Rule(name, lambda value: value != GPS, why, by_hand=True)
         if not values["EK3_SRC1_VELXY"]:
-            yield Rule("EK3_SRC1_POSXY", bool, "ArduPilot has no source of position or velocity")
+            yield Rule("EK3_SRC1_POSXY", bool, "ArduPilot has no source of position or velocity", by_hand=True)
         return
     yield Rule("VISO_TYPE", _one_of(1), "ArduPilot must take the pose feed, as it is sent")
     for name, what in (("POSXY", "position"), ("POSZ", "height"), ("YAW", "heading")):
@@ -180,7 +248,8 @@ def _failsafes(values: dict[str, float], profile: Profile) -> Iterator[Rule]:
     yield Rule("FS_CRASH_CHECK", _one_of(1), "the motors would keep turning after a crash", 1)
     yield Rule("BATT_MONITOR", bool, "nothing watches the battery; choose the type of its sensor")
     why = "is below battery.low_volts in the profile, so the battery failsafe would come too late"
-    yield Rule("BATT_LOW_VOLT", _between(0.95 * profile.battery.low_volts, math.inf), why)
+    is_known = "low_volts" in profile.battery.model_fields_set  # the default is for one size of pack
+    yield Rule("BATT_LOW_VOLT", _between(0.95 * profile.battery.low_volts, math.inf), why, by_hand=not is_known)
     yield Rule("BATT_FS_LOW_ACT", _one_of(1), f"a vehicle with a low battery {lands}")
     yield Rule("BATT_FS_CRT_ACT", _one_of(1), f"a vehicle with an empty battery {lands}, and 5 stops the motors")
     if values["FENCE_ENABLE"]:
@@ -192,18 +261,23 @@ def _speeds(profile: Profile, site: Site) -> Iterator[Rule]:
     limits = profile.limits
     yield Rule("LAND_SPEED", _between(0, limits.blind_descent_mps * 100 + 10), "the touchdown would be hard")
     yield Rule("ANGLE_MAX", _between(1000, 4500), "ArduPilot needs 10 to 45 degrees of tilt to brake indoors")
-    slowest, fastest = min(site.leading.pace_mps, limits.speed_mps) * 100, limits.speed_mps * 200 + 1
+    slowest, fastest = min(site.leading.pace_mps, limits.speed_mps) * 100, max(limits.speed_mps * 200 + 1, 10)
     yield Rule("WPNAV_SPEED", _between(slowest, fastest), "must allow the walking pace, and no outdoor speed")
     why = "the take-off would be too fast under a ceiling"
     yield Rule("WPNAV_SPEED_UP", _between(10, max(limits.climb_mps * 200, 10)), why)
     why = "ArduPilot would brake less hard than the guide counts on"
-    yield Rule("WPNAV_ACCEL", _between(limits.braking_mps2 * 100, math.inf), why)
+    yield Rule("WPNAV_ACCEL", _between(min(limits.braking_mps2 * 100, 500), math.inf), why)
 
 
-def rules(values: dict[str, float], profile: Profile, site: Site) -> Iterator[Rule]:
-    """The rules for this flight. `values` holds every name of `DEFAULTS`."""
-    yield from _airframe(values, profile, site)
+def rules(given: Mapping[str, float], profile: Profile, site: Site) -> Iterator[Rule]:
+    """The rules for this flight, of a vehicle that has the values `given` and otherwise ArduPilot's own."""
+    values = DEFAULTS | dict(given)
+    yield from _airframe(values, profile)
+    yield from _calibration(values, profile)
+    yield from _outputs(values)
+    yield from _timing()
     yield from _position(values, site)
     yield from _command(values, site)
+    yield from _forwarding(given, values, site)
     yield from _failsafes(values, profile)
     yield from _speeds(profile, site)

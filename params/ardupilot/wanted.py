@@ -25,7 +25,7 @@ __all__ = [
 
 INDOOR_FILE = Path(__file__).parents[1] / "data" / "indoor.parm"
 YAW_RATE_GAIN = 7.0  # 1/s
-POSE_TIMING_NOISE_M = 0.025  # EKF3 rounds a pose's time to its own step, which at walking pace is this much noise
+LEAST_POSE_NOISE_M, LEAST_POSE_NOISE_RAD = 0.1, 0.05  # where ArduPilot's documented ranges begin
 # The names of each parameter that `judge` reads. A firmware has at most one name of each group.
 CHECKED_SPELLINGS = tuple(tuple(spelling.name for spelling in spellings(name)) for name in DEFAULTS)
 CHECKED_NAMES = tuple(name for group in CHECKED_SPELLINGS for name in group)
@@ -38,6 +38,7 @@ class Finding(NamedTuple):
     value: float
     wanted: float
     why: str
+    by_hand: bool = False  # only the owner can put it right
 
     def __str__(self) -> str:
         return f"{self.param} is {self.value:.7g}, wanted {self.wanted:.7g}: {self.why}"
@@ -73,7 +74,7 @@ def _gains(profile: Profile) -> dict[str, float]:
 
 
 def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:
-    """What y6evac would set, in the names and units of Copter 4.6."""
+    """A whole vehicle as y6evac would have it, in the names and units of Copter 4.6. `setup` writes far less."""
     rotor, limits = profile.rotor, profile.limits
     derived = {
         **_gains(profile),
@@ -86,15 +87,15 @@ def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:
         "MOT_PWM_MIN": rotor.pwm_min_us,
         "MOT_PWM_MAX": rotor.pwm_max_us,
         "VISO_DELAY_MS": round(site.pose.delay_s * 1000),
-        "VISO_POS_M_NSE": round(math.hypot(site.pose.noise_m, POSE_TIMING_NOISE_M), 3),
-        "VISO_YAW_M_NSE": round(math.radians(site.pose.noise_deg), 4),
+        "VISO_POS_M_NSE": round(max(site.pose.noise_m, LEAST_POSE_NOISE_M), 3),
+        "VISO_YAW_M_NSE": round(max(math.radians(site.pose.noise_deg), LEAST_POSE_NOISE_RAD), 4),
         "BATT_LOW_VOLT": profile.battery.low_volts,
         "LAND_SPEED": round(limits.blind_descent_mps * 100),
         "ANGLE_MAX": round(max(limits.tilt_deg, 10) * 100),
-        "WPNAV_SPEED": math.ceil(limits.speed_mps * 100),
+        "WPNAV_SPEED": max(math.ceil(limits.speed_mps * 100), 10),
         "WPNAV_SPEED_UP": max(round(limits.climb_mps * 100), 10),
         "WPNAV_SPEED_DN": max(round(limits.climb_mps * 100), 10),
-        "WPNAV_ACCEL": math.ceil(limits.acceleration_mps2 * 100),
+        "WPNAV_ACCEL": min(math.ceil(limits.acceleration_mps2 * 100), 500),
     }
     if port := site.links.serial_port:
         derived |= {f"SERIAL{port}_PROTOCOL": 2, f"SERIAL{port}_BAUD": 921}
@@ -110,12 +111,12 @@ def judge(values: Mapping[str, float], profile: Profile, site: Site) -> list[Fin
     in_force = DEFAULTS | given
     wanted = wanted_parameters(profile, site)
     findings = []
-    for rule in rules(in_force, profile, site):
+    for rule in rules(given, profile, site):
         if rule.allows(in_force[rule.name]):
             continue
         spelling = spelled[rule.name]
         value = values.get(spelling.name, spelling.from_46(DEFAULTS[rule.name]))
         target = spelling.from_46(wanted[rule.name] if rule.wanted is None else rule.wanted)
         why = rule.why if rule.name in given else f"{rule.why} (absent, so judged by ArduPilot's default)"
-        findings.append(Finding(spelling.name, float(value), float(target), why))
+        findings.append(Finding(spelling.name, float(value), float(target), why, rule.by_hand))
     return findings

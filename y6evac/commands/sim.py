@@ -27,6 +27,7 @@ from y6evac.commands.options.sim import (
     FireCycleOption,
     FireOption,
     ObstacleOption,
+    ParametersOption,
     SensorsOption,
     ShutOption,
     TableOption,
@@ -38,6 +39,7 @@ from y6evac.commands.options.sim import (
     parse_events,
     parse_fire,
     parse_unmapped,
+    read_rehearsal,
 )
 from y6evac.commands.options.site import LevelOption
 from y6evac.commands.serve import ServeOption, WipedOption, serve_flight
@@ -75,6 +77,7 @@ def sim(
     fire_cycle: FireCycleOption = 1.0,
     velocity_only: Annotated[bool, typer.Option("--velocity-only", help="The guide sends velocity alone.")] = False,
     world: WorldOption = None,
+    parameters: ParametersOption = None,
     seed: SeedOption = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the log, the truth and a picture here.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Fly in real time, from the station in the browser.")] = False,
@@ -98,8 +101,12 @@ def sim(
         raise BadInput("give either --serve or --watch; with --serve, run 'y6evac station' beside the companion")
     if wiped and not serve:
         raise BadInput("--wiped goes with --serve")
+    if wiped and parameters:
+        raise BadInput("give either --wiped or --parameters")
     setup = make_setup(profile, site, output, autopilot, world)
     setup = replace(setup, faults=tuple(map(parse_fault, faults or ())), seed=seed, sensors=sensors)
+    if parameters:
+        setup = replace(setup, parameters=read_rehearsal(parameters, setup))
     point = None if start is None else parse_point(start)
     real, unmapped = open_truth(truth, resolution, layers) if truth else None, parse_unmapped(shut, obstacles)
     plan = open_table(setup, table, building, exits, resolution, layers)

@@ -1,6 +1,5 @@
 """Commands for a vehicle on the ground: key, check, setup, motor-test and fetch-logs."""
 
-import contextlib
 import re
 import sys
 import time
@@ -21,10 +20,10 @@ from y6evac.commands.common import (
     progress,
     tell,
 )
-from y6evac.commands.options.site import LevelOption, PoseOption, UrlArgument, connect, site_with
+from y6evac.commands.options.site import LevelOption, PoseOption, UrlArgument, connect, is_address, site_with
 
 if TYPE_CHECKING:
-    from firmware_bridge.ground_ops.setup import Change
+    from params.ardupilot.changes import Change
     from params.ardupilot.wanted import Finding
     from params.profile import Profile
     from params.site import Site
@@ -40,21 +39,6 @@ def key(
     make_key(path)
     summary = f"Made {path}. Copy it to the other computer with scp -p, and name it in links.key_file on both."
     finish({"key_file": str(path)}, summary, as_json=as_json)
-
-
-def _is_address(target: str) -> bool:
-    from params.address import parse_address
-
-    try:
-        address = parse_address(target)
-    except ValueError as error:
-        if re.match(r"(udp|tcp|serial)\w*:", target, re.IGNORECASE):
-            raise BadInput(str(error)) from error
-        return False
-    with contextlib.suppress(OSError):
-        if Path(target).exists():
-            return Path(target).is_char_device()
-    return address.place != target or target.startswith("/dev/")
 
 
 def _verdict(findings: list["Finding"], problems: list[str]) -> str:
@@ -77,10 +61,13 @@ def check(
     from params.ardupilot.wanted import judge, read_parameters
 
     vehicle = open_profile(profile)
-    if _is_address(target):
+    if is_address(target):
         _check_live(vehicle, site_with(site, pose=pose, output=output, autopilot=target), wait, as_json=as_json)
         return
-    findings = judge(read_parameters(Path(target)), vehicle, site_with(site, pose=pose, output=output))
+    values = read_parameters(Path(target))
+    if "GPS_TYPE" in values and "GPS1_TYPE" not in values:
+        tell("note: these are the names of Copter 4.5 or earlier, and a flight needs 4.6 or later")
+    findings = judge(values, vehicle, site_with(site, pose=pose, output=output))
     result = {"ok": not findings, "findings": [finding._asdict() for finding in findings]}
     summary = _verdict(findings, []) if findings else "These parameters are fit to fly."
     finish(result, summary, as_json=as_json, ok=not findings)
@@ -100,6 +87,7 @@ def _check_live(profile: "Profile", site: "Site", wait_s: float, *, as_json: boo
     round_trip = "no round trip" if link.round_trip_ms is None else f"round trip {link.round_trip_ms} ms"
     summary = (
         f"Link: state at {link.state_hz:.0f} Hz, {round_trip}, {link.late_ticks} late ticks in a second.\n"
+        f"Script: {'no report' if link.script_late_ms is None else f'at most {link.script_late_ms:.0f} ms late'}.\n"
         f"A flight needs {link.needs_down_bytes_per_s:,} bytes a second down and {link.needs_up_bytes_per_s:,} up"
         f"{carries}.\n"
     )
@@ -108,18 +96,21 @@ def _check_live(profile: "Profile", site: "Site", wait_s: float, *, as_json: boo
 
 
 def _change_lines(changes: list["Change"], script: str) -> list[str]:
-    lines = [f"  {name:<16} {'hidden' if old is None else f'{old:.7g}':>10} -> {new:.7g}" for name, old, new in changes]
-    return [*lines, *([f"  {script} the script y6evac.lua"] if script else [])]
+    """Each change with its reason, grouped by what the pilot will notice."""
+    lines = []
+    for effect in sorted(dict.fromkeys(change.for_pilot for change in changes), key=bool):
+        lines.append(f"ALTERS THE VEHICLE FOR ITS PILOT: {effect}." if effect else "The pilot will not notice:")
+        for name, old, new, why in (change for change in changes if change.for_pilot == effect):
+            lines.append(f"  {name:<16} {'hidden' if old is None else f'{old:.7g}':>8} -> {new:<7.7g} {why}")
+    uses = "which drives the motors for the companion, and lands if it falls silent in GUIDED"
+    return [*lines, *([f"Also: {script} the script y6evac.lua, {uses}."] if script else [])]
 
 
 def setup(
     url: UrlArgument = None,
     restore: Annotated[Path | None, typer.Option(metavar="BACKUP", help="Put a backup's values back.")] = None,
     backup: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: backup-DATE-TIME.parm.")] = None,
-    gains: Annotated[
-        bool | None,
-        typer.Option(help="Write ArduPilot's gains too. Default: if never tuned, and the inertia is known."),
-    ] = None,
+    gains: Annotated[bool, typer.Option(help="Replace ArduPilot's gains too, with those for the profile.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
     pose: PoseOption = None,
@@ -127,8 +118,8 @@ def setup(
     site: SiteOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Back up a vehicle's parameters, write y6evac's, upload its script, reboot and verify."""
-    from firmware_bridge.ground_ops import changes
+    """Back up a vehicle's parameters, change those that y6evac needs, upload its script, reboot and verify."""
+    from firmware_bridge.ground_ops import plans
     from firmware_bridge.ground_ops import setup as work
     from firmware_bridge.mavlink.links import Role, site_signer
     from params.ardupilot.wanted import judge
@@ -140,22 +131,25 @@ def setup(
         raise BadInput(f"{backup} exists, and a backup is never replaced")
 
     def approve(shown: list["Change"], script: str) -> bool:
-        tell("\n".join(_change_lines(shown, script)))
+        tell("\n".join([*_change_lines(shown, script), *plan.remarks]))
         if not dry_run and not (yes or (sys.stdin.isatty() and agrees("Make these changes and reboot?"))):
             raise Refused("nothing was changed; --yes agrees without being asked")
         return not dry_run
 
-    plan = changes.Restore(restore) if restore else changes.SetUp(vehicle, place, gains)
+    plan = plans.Restore(restore) if restore else plans.SetUp(vehicle, place, gains=gains)
     outcome = work.apply(place.links.autopilot, site_signer(place, Role.GROUND), plan, backup, approve, tell)
-    findings = [] if restore or dry_run else judge(outcome.values, vehicle, place)
+    foreseen = {each.param: each.new for each in outcome.changes} if dry_run else {}
+    findings = [] if restore else judge({**outcome.values, **foreseen}, vehicle, place)
     result: dict[str, object] = {
         "ok": not findings,
         "applied": outcome.applied,
         "backup": str(backup) if outcome.applied else None,
     }
-    result |= {"changes": [each._asdict() for each in outcome.changes], "findings": [f._asdict() for f in findings]}
+    result["changes"] = [each._asdict() | {"for_pilot": each.for_pilot} for each in outcome.changes]
+    result["findings"] = [finding._asdict() for finding in findings]
     done = f"Changed and verified {len(outcome.changes)} parameters. To undo: --restore {backup}"
-    summary = [done if outcome.applied else "Nothing was changed.", *plan.remarks, *map(str, findings)]
+    summary = [done if outcome.applied else "Nothing was changed.", *plan.remarks]
+    summary += ["Left for you to put right:", *map(str, findings)] if findings else []
     finish(result, "\n".join(summary), as_json=as_json, ok=not findings)
 
 
@@ -170,15 +164,17 @@ def motor_test(
     from firmware_bridge.ground_ops import bench
     from params.profile import load_profile
 
-    vehicle, faults = load_profile(profile), []
+    stated, faults = load_profile(profile), []
     with connect(site_with(site, autopilot=url)) as session:
-        bench.require_frame(session, vehicle)
+        vehicle, outputs = bench.read_motors(session, stated)
         if ask("The motors will turn. Type 'off' if all six propellers are off:") != "off":
             raise Refused("take the propellers off first")
         for place, (number, motor) in enumerate(bench.in_test_order(vehicle), start=1):
             which = f"the {'upper' if motor.upper else 'lower'} one on the {motor.arm} arm"
             way = "clockwise" if motor.clockwise else "anticlockwise"
-            ask(f"Motor {number} should be {which}, {way} seen from above. Press Enter to turn it.")
+            ask(
+                f"Motor {number}, on output {outputs[number - 1]}, should be {which}, {way} from above. Enter turns it."
+            )
             bench.spin(session, place, throttle)
             if not agrees(f"Did {which} turn?"):
                 faults.append(f"motor {number} must be {which}: move its signal lead")

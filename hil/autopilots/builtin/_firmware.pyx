@@ -3,7 +3,8 @@
 from types import SimpleNamespace
 
 from libc.math cimport floor, isfinite
-from libc.string cimport memset
+from libc.stdint cimport uint16_t
+from libc.string cimport memcpy, memset
 
 from controller._algebra cimport Quat, Vec, clamp, finite, heading_turn, norm, quat, squared_norm, vec, yaw_of
 from controller._mixer cimport Mixer
@@ -14,6 +15,8 @@ from hil.vehicle._plant cimport Plant
 from hil.autopilots.builtin._navigation cimport Navigation
 from hil.autopilots.builtin._script cimport ScriptModel
 from hil.autopilots.builtin._stabiliser cimport Stabiliser
+
+from params.ardupilot.vehicle import motor_outputs
 
 cdef enum:
     GUIDED = 4
@@ -39,6 +42,7 @@ cdef class Firmware:
     cdef Buffer other_frames
     cdef double pwm[6]
     cdef double read_back[6]
+    cdef int outputs[6]  # that each motor is wired to
     cdef long loops
     cdef long stream_loops[5]
     cdef bint slow_read_back, has_rangefinder
@@ -76,6 +80,7 @@ cdef class Firmware:
         self.pwm_range = parameters["MOT_PWM_MAX"] - self.pwm_min
         self.pwm = [self.pwm_min] * 6
         self.read_back = [self.pwm_min] * 6
+        self.outputs = motor_outputs(parameters)
         self.slow_read_back, self.full_volts = plant.world.slow_read_back, profile.battery.full_volts
         self.least_volts, self.most_volts = parameters["MOT_BAT_VOLT_MIN"], parameters["MOT_BAT_VOLT_MAX"]
         self.has_rangefinder = parameters["RNGFND1_TYPE"] != 0
@@ -292,6 +297,7 @@ cdef class Firmware:
         cdef Vec at = navigation.state.position, speed = navigation.state.velocity, rates = navigation.state.rates
         cdef Vec force = navigation.smooth.specific_force, gyro = navigation.smooth.gyro
         cdef bint[5] due
+        cdef uint16_t width
         cdef int index
         for index in range(5):
             due[index] = self.stream_loops[index] and self.loops % self.stream_loops[index] == 0
@@ -315,9 +321,9 @@ cdef class Firmware:
         if due[3]:
             memset(&servos, 0, sizeof(servos))
             servos.time_usec = self.loops * 2500
-            servos.servo1_raw, servos.servo2_raw = <int>self.read_back[0], <int>self.read_back[1]
-            servos.servo3_raw, servos.servo4_raw = <int>self.read_back[2], <int>self.read_back[3]
-            servos.servo5_raw, servos.servo6_raw = <int>self.read_back[4], <int>self.read_back[5]
+            for index in range(6):
+                width = <uint16_t>self.read_back[index]
+                memcpy(mav.servo_field(&servos, self.outputs[index]), &width, 2)
             self.outbox.pack(mav.SERVO_OUTPUT_RAW, &servos, sizeof(servos))
         if due[4] and self.has_rangefinder:
             self.distance.time_boot_ms = self._milliseconds()

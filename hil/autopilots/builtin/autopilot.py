@@ -8,6 +8,7 @@ from firmware_bridge.mavlink.messages import (
     GUIDED,
     LAND,
     LOITER,
+    SCRIPT_LATENESS,
     SCRIPT_REPORT,
     STABILIZE,
     Message,
@@ -55,6 +56,7 @@ TUNING_DEFAULTS = {
 class BuiltinAutopilot:
     period_s = 0.005
     script_in_step = True
+    script_late_ms = 0  # what the script reports; the model itself is always on time
 
     def __init__(self, plant: Plant, profile: Profile, parameters: Mapping[str, float]) -> None:
         self._plant, self._profile = plant, profile
@@ -119,6 +121,7 @@ class BuiltinAutopilot:
         if step % 4:
             return
         if firmware.script_running:
+            self._outbox.number(now_s, SCRIPT_LATENESS, self.script_late_ms)
             self._outbox.number(now_s, SCRIPT_REPORT, firmware.script.age_to_report)
             firmware.script.age_to_report = -1
         if not firmware.navigation.estimator.has_position:

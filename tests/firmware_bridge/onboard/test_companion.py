@@ -157,7 +157,7 @@ def test_a_feed_whose_axes_disagree_with_the_imu_lands_from_knee_height(fault, s
     ("setup", "cause"),
     [
         ({"parameters": {"GUID_OPTIONS": 0}}, "GUID_OPTIONS is 0, wanted 8"),
-        ({"parameters": {"FRAME_TYPE": 0}}, "FRAME_TYPE"),
+        ({"parameters": {"FRAME_TYPE": 0}, "profile": Profile(frame="Y6B")}, "FRAME_TYPE"),
         ({"parameters": {"FS_THR_ENABLE": 1}}, "FS_THR_ENABLE"),
         ({"world": World(autopilot_delay_s=0.03)}, "round trip takes 60 ms"),
         ({"world": World(pose_delay_s=0.5)}, "pose is 0.50 s old"),

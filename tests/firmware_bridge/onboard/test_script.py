@@ -9,14 +9,16 @@ from lupa.lua53 import LuaRuntime
 from firmware_bridge.mavlink.messages import GUIDED, LAND, LOITER, SCRIPT_FILE, Outbox, mavlink
 
 BINDINGS = b"""
-board = { now = 5000, armed = false, mode = 4, stop = false, spool = 3, queue = {}, driven = {}, reports = {} }
+board = { now = 5000, armed = false, mode = 4, stop = false, spool = 3, queue = {}, driven = {} }
+board.reports = { Y6_SCRIPT = {}, Y6_LATE = {} }
 local function uint32(value) return { toint = function() return value end } end
 function millis() return uint32(board.now) end
 function Parameter(name) return { get = function() return ({ MOT_PWM_MIN = 1000, MOT_PWM_MAX = 2000 })[name] end } end
 arming = { is_armed = function() return board.armed end }
 motors = { get_spool_state = function() return board.spool end }
 vehicle = { get_mode = function() return board.mode end, set_mode = function(_, to) board.mode = to return true end }
-gcs = { send_text = function() end, send_named_float = function(_, _, value) table.insert(board.reports, value) end }
+gcs = { send_text = function() end }
+function gcs:send_named_float(name, value) table.insert(board.reports[name], value) end
 SRV_Channels = {
   find_channel = function(_, use) return use - 33 end,
   get_emergency_stop = function() return board.stop end,
@@ -48,13 +50,15 @@ class Board:
         self.run()
         self.state.armed = True
 
-    def send(self, outputs=OUTPUTS, group=0, age_ms=5, sender=(1, 191), link=2, damage=None):
+    def send(self, outputs=OUTPUTS, group=0, age_ms=5, sender=(1, 191), link=2, damage=None, wide_ids=False):
         stamp_us, outbox = (self.state.now - age_ms) * 1000, Outbox(*sender)
         outbox.send(mavlink.MAVLink_set_actuator_control_target_message(stamp_us, group, 1, 1, [*outputs, 0, 0]))
         frame = bytearray(outbox.take())
         if damage is not None:
             frame[damage] ^= 0x10
         in_memory = bytes(frame[-2:] + frame[:-2]).ljust(291, b"\0")  # the C struct: its checksum comes first
+        if wide_ids:  # four bytes for the sender's system id, and four more at the end for the target's
+            in_memory = in_memory[:8] + bytes(3) + in_memory[8:] + bytes(4)
         self.state.queue[len(self.state.queue) + 1] = self.lua.table(in_memory, link, self.state.now)
 
     def run(self, then_ms=5):
@@ -147,7 +151,29 @@ def test_it_reports_whether_it_hears_the_companion():
     board = Board()
     board.run(200)
     board.run()
-    assert list(board.state.reports.values()) == [5, -1]
+    assert list(board.state.reports.Y6_SCRIPT.values()) == [5, -1]
+
+
+@pytest.mark.parametrize("stall_ms", [1, 15, 40, 150])
+def test_it_reports_its_worst_lateness_and_answers_no_command_that_it_was_too_late_to_drive(stall_ms):
+    board = Board()
+    while len(board.state.reports.Y6_LATE) < 2:
+        board.run(1)
+    board.send()
+    board.state.now += stall_ms
+    while len(board.state.reports.Y6_LATE) < 4:
+        board.run(1)
+    assert list(board.state.reports.Y6_LATE.values())[2:] == [stall_ms, 0]
+    assert board.state.reports.Y6_SCRIPT[3] == (5 + stall_ms if stall_ms < 27 else -1)
+
+
+def test_it_reads_the_longer_message_of_firmware_with_32_bit_system_ids():
+    board = Board()
+    board.send(wide_ids=True)
+    assert board.run() == [1100, 1200, 1300, 1400, 1500, 1600]
+    for position in range(55):
+        board.send(wide_ids=True, damage=position)
+        assert board.run() == []
 
 
 def test_a_full_queue_of_damaged_frames_stays_within_half_the_instruction_budget():

@@ -23,7 +23,7 @@ WANTED_47 = in_spelling_of(WANTED, {"RTL_ALT_M"})
 
 
 def findings(values, site=None):
-    return {finding.param: finding for finding in judge(values, Profile(), site or Site())}
+    return {finding.param: finding for finding in judge(values, Profile(frame="Y6B"), site or Site())}
 
 
 def as_float32(value):

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from firmware_bridge.drivers import log_file
 from firmware_bridge.ground_ops.bench import in_test_order
-from firmware_bridge.ground_ops.changes import Restore, SetUp, differing
+from firmware_bridge.ground_ops.plans import Restore, SetUp
 from firmware_bridge.pose_sources import open_poses
 from params.ardupilot.rules import DEFAULTS
-from params.ardupilot.wanted import in_spelling_of, judge, read_parameters, wanted_parameters, write_parameters
+from params.ardupilot.wanted import in_spelling_of, judge, wanted_parameters, write_parameters
 from params.errors import BadInput
 from params.profile import Profile, load_profile
 from params.site import PoseSettings, Site, load_site
@@ -124,25 +124,8 @@ def test_motors_are_tested_in_the_order_of_ardupilots_tables(frame, numbers):
     assert [number for number, _ in in_test_order(Profile(frame=frame))] == numbers
 
 
-@pytest.mark.parametrize(
-    "name", ["mavproxy_sitl_copter_defaults.parm", "qgc_black_20231221.params", "missionplanner_qav250.param"]
-)
-def test_a_set_up_of_a_real_vehicle_passes_the_check_and_writes_no_calibration(shared_data, name):
-    current = read_parameters(shared_data / "params" / name)
-    target = SetUp(Profile(), Site(), None).target(current)
-    assert judge(current | target, Profile(), Site()) == []
-    assert not [
-        name
-        for name in target
-        if any(word in name for word in ("OFS", "OFFS", "SCAL_", "TRIM", "RC")) and "SRC" not in name
-    ]
-
-
-def test_a_set_up_keeps_what_the_owner_knows_better():
-    owners = {"BATT_MONITOR": 8, "BATT_LOW_VOLT": 14.4, "SERIAL2_BAUD": 1500, "GUID_OPTIONS": 9, "ATC_RAT_RLL_P": 0.07}
-    assert differing(SetUp(Profile(), Site(), None).target(WANTED | owners), WANTED | owners) == {}
-    assert "ATC_RAT_RLL_P" in SetUp(Profile(), Site(), True).target(WANTED | owners)
-    assert "ATC_RAT_RLL_P" not in SetUp(Profile(mass_kg=2), Site(), None).target(DEFAULTS)
+def targets(plan, current):
+    return {change.param: change.new for change in plan.changes(current)}
 
 
 @given(st.integers(0, 2**21 - 1), st.integers(0, 2**21 - 1), st.sampled_from(["ARMING_CHECK", "ARMING_SKIPCHK"]))
@@ -154,10 +137,51 @@ def test_no_arming_check_is_ever_turned_off(tmp_path_factory, now, backed_up, na
     current = in_spelling_of(DEFAULTS, {name}) | {name: now}
     backup = tmp_path_factory.getbasetemp() / "backup.parm"
     write_parameters(backup, {name: backed_up}, "test")
-    for plan in (SetUp(Profile(), Site(), None), Restore(backup)):
-        assert enabled(current) & ~enabled(current | plan.target(current)) == 0
+    for plan in (SetUp(Profile(), Site()), Restore(backup)):
+        assert enabled(current) & ~enabled(current | targets(plan, current)) == 0
 
 
 def test_a_version_1_backup_restores_only_what_a_set_up_writes():
     restore = Restore(DATA / "backup-1.parm")
-    assert restore.target(WANTED) == {"FRAME_CLASS": 1, "RTL_ALT": 1500} and restore.wants_script is False
+    assert targets(restore, WANTED) == {"FRAME_CLASS": 1, "RTL_ALT": 1500} and restore.script(b"ours") is None
+
+
+def test_a_restore_returns_what_the_first_release_overwrote_and_leaves_the_wiring(tmp_path):
+    lost = {
+        "MOT_PWM_MIN": 1100,
+        "MOT_THST_EXPO": 0.5,
+        "MOT_THST_HOVER": 0.2,
+        "INS_GYRO_FILTER": 42,
+        "ATC_RAT_RLL_FLTD": 21,
+    }
+    write_parameters(
+        tmp_path / "old.parm", lost | {"SERVO1_FUNCTION": 34, "AHRS_TRIM_X": 0.1}, "y6evac backup, format 1"
+    )
+    assert targets(Restore(tmp_path / "old.parm"), DEFAULTS | WANTED) == lost
+
+
+def test_a_profile_is_drafted_from_a_vehicle(y6evac, tmp_path):
+    own = {
+        "FRAME_TYPE": 11,
+        "MOT_PWM_MIN": 1120,
+        "MOT_SPIN_MIN": 0.0799999982,
+        "MOT_THST_HOVER": 0.3,
+        "BATT_LOW_VOLT": 14,
+    }
+    write_parameters(tmp_path / "own.parm", WANTED | own, "test")
+    assert y6evac("profile", "own.yaml", "--from", "own.parm", "--mass", 0.9, "--arm", 0.13).returncode == 0
+    draft = load_profile(tmp_path / "own.yaml")
+    assert (draft.frame, draft.rotor.pwm_min_us, draft.rotor.spin_min, draft.battery.low_volts) == (
+        "Y6F",
+        1120,
+        0.08,
+        14,
+    )
+    assert draft.hover_share == pytest.approx(0.3, rel=0.01) and draft.is_guessed
+    assert judge(WANTED | own, draft, Site()) == []
+    assert "pwm_min_us: 1120" in y6evac("profile", "--from", "own.parm").stdout
+
+
+def test_check_reads_a_file_of_copter_45_and_says_that_it_cannot_fly(y6evac, tmp_path):
+    write_parameters(tmp_path / "old.parm", in_spelling_of(WANTED, {"GPS_TYPE"}), "test")
+    assert y6evac("check", "old.parm").is_one_line(0, "4.6 or later")

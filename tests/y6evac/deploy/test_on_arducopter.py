@@ -161,6 +161,6 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     (fetched,) = lab.start("fetch-logs").result()["logs"]
     assert (lab.folder / "logs" / "00000001.BIN").read_bytes().startswith((lab.folder / fetched).read_bytes()[:500_000])
 
-    changes = lab.start("setup", "--yes", "--profile", "fitted.yaml").result()["changes"]
+    changes = lab.start("setup", "--yes", "--gains", "--profile", "fitted.yaml").result()["changes"]
     assert "ATC_RAT_RLL_P" in [each["param"] for each in changes]
     assert lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()["outcome"] == "evacuated"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from params.errors import BadInput
-from y6evac.commands.common import open_profile, parse_numbers, parse_point, progress
+from y6evac.commands.common import open_profile, parse_numbers, parse_point, progress, tell
 from y6evac.commands.options.building import BLOCK_FORM, open_building, parse_block, tell_notes
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ WorldOption = Annotated[
         metavar="lab|default|rough|NAME=VALUE",
         help="Choose the simulated world, or change one setting. May be repeated.",
     ),
+]
+ParametersOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Fly a real vehicle's ArduPilot parameters, as setup would leave them."),
 ]
 BlockAtOption = Annotated[
     list[str] | None,
@@ -72,6 +76,16 @@ def make_setup(
     loaded = load_site(site)
     loaded = loaded.model_copy(update={"output": output or (loaded.output if site else "motors")})
     return Setup(open_profile(profile), loaded, parse_world(world or (), World.of_site(loaded)), autopilot)
+
+
+def read_rehearsal(path: Path, setup: "Setup") -> dict[str, float]:
+    from hil.autopilots.rehearsal import rehearse
+    from params.ardupilot.files import read_parameters
+
+    parameters, set_up = rehearse(read_parameters(path), setup.profile, setup.site)
+    if set_up:
+        tell(f"note: flown as setup would change them: {', '.join(set_up)}")
+    return parameters
 
 
 def open_table(

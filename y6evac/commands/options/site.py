@@ -1,10 +1,13 @@
 """Options that stand in for lines of the site file."""
 
-from contextlib import AbstractContextManager
+import re
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from params.errors import BadInput
 
 if TYPE_CHECKING:
     from firmware_bridge.ground_ops.session import Session
@@ -46,6 +49,21 @@ def site_with(path: Path | None, *, pose: str | None = None, output: str | None 
         kept = site.pose.model_dump(include={"delay_s", "noise_m", "noise_deg"})
         changes["pose"] = validate(PoseSettings, kept | {"source": pose}, "--pose")
     return site.model_copy(update=changes)
+
+
+def is_address(target: str) -> bool:
+    from params.address import parse_address
+
+    try:
+        address = parse_address(target)
+    except ValueError as error:
+        if re.match(r"(udp|tcp|serial)\w*:", target, re.IGNORECASE):
+            raise BadInput(str(error)) from error
+        return False
+    with suppress(OSError):
+        if Path(target).exists():
+            return Path(target).is_char_device()
+    return address.place != target or target.startswith("/dev/")
 
 
 def connect(site: "Site") -> AbstractContextManager["Session"]:
