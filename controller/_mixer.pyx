@@ -17,6 +17,12 @@ from params.profile import ARM_BEARINGS_DEG
 
 cdef class Mixer:
     def __init__(self, profile, dead=()):
+        if not set(dead) <= {1, 2, 3, 4, 5, 6}:
+            raise ValueError("motors are numbered 1 to 6")
+        self.dead = [number in dead for number in range(1, 7)]
+        self.calibrate(profile)
+
+    def calibrate(self, profile):
         rotor = profile.rotor
         for index, (name, bearing) in enumerate(ARM_BEARINGS_DEG.items()):
             levels = {motor.upper: number for number, motor in enumerate(profile.motors) if motor.arm == name}
@@ -27,9 +33,6 @@ cdef class Mixer:
                 lower=levels[False],
                 yaw_per_newton=rotor.yaw_torque_m * (-1 if profile.motors[levels[True]].clockwise else 1),
             )
-        if not set(dead) <= {1, 2, 3, 4, 5, 6}:
-            raise ValueError("motors are numbered 1 to 6")
-        self.dead = [number in dead for number in range(1, 7)]
         self.max_thrust = rotor.max_thrust_n
         self.coaxial_loss = rotor.coaxial_loss
         self.curve = rotor.thrust_curve

@@ -26,6 +26,7 @@ cdef class Pipeline:
     cdef Wrench sent[REMEMBERED]
     cdef unsigned int ticks
     cdef double period, attitude_lead, rotor_lead, rundown, arm, weight
+    cdef double autopilot_pace, extra_lead
     cdef readonly double delay_s
 
     cdef void take_over(self) noexcept nogil

@@ -19,7 +19,14 @@ cdef class Pipeline:
         self.navigator, self.observer, self.detector = estimator.navigator, estimator.observer, estimator.detector
         self.shaper, self.controller, self.mixer, self.period = shaper, controller, controller.mixer, period_s
         self.attitude_lead, self.rotor_lead = profile.gains.attitude_lead_s, profile.gains.rotor_lead
+        self.autopilot_pace = 1
         self.arm, self.weight = profile.arm_m, profile.mass_kg * GRAVITY_MPS2
+
+    def calibrate(self, profile, double pace, double extra_lead_s):
+        """Takes the vehicle's own motors, and how much slower than the gains expect ArduPilot's attitude loop is."""
+        self.mixer.calibrate(profile)
+        self.observer.model.calibrate(profile)
+        self.autopilot_pace, self.extra_lead = pace, extra_lead_s
 
     cdef void take_over(self) noexcept nogil:
         """Starts the reference where the vehicle is, so that the change of hands gives no jolt."""
@@ -66,6 +73,7 @@ cdef class Pipeline:
         self.shaper.landing = descending
         self.shaper.advance(dt)
         self.shaper.turn(yaw_of(state.attitude), dt)
+        self.controller.pace = 1 if driving else self.autopilot_pace
         self.controller.demand(&state, &self.shaper.reference, &self.observer.disturbance, wrench.thrust, &demand)
 
         # Asking for more than the shortfall makes up for part of the rotors' lag.
@@ -73,7 +81,7 @@ cdef class Pipeline:
         # Half an arm times the thrust idles one arm. Beyond that the mixer would add thrust, and the vehicle climb.
         cdef double most_torque = 0.5 * self.arm * larger(wrench.thrust, 0.7 * self.weight)
         wrench.torque = capped_level(wrench.torque, most_torque)
-        cdef Vec down = add_scaled(demand.down, demand.down_rate, self.attitude_lead)
+        cdef Vec down = add_scaled(demand.down, demand.down_rate, self.attitude_lead + self.extra_lead)
         if self.detector.touched_down:
             self.rundown = larger(self.rundown - dt / RUNDOWN_S, 0)
             wrench = Wrench(self.rundown * smaller(wrench.thrust, 0.5 * self.weight), vec(0, 0, 0))

@@ -11,6 +11,7 @@ cdef struct Demand:
 cdef class Controller:
     cdef readonly Mixer mixer
     cdef double mass, gravity, tan_tilt, yaw_torque_cap
+    cdef double pace  # of the horizontal position loop, which must be slower than whatever turns the vehicle
     cdef Vec inertia, position_gain, velocity_gain, attitude_gain, rate_gain
 
     cdef void demand(

@@ -25,7 +25,7 @@ cdef class Controller:
     def __init__(self, profile, dead=()):
         gains = profile.gains
         self.mixer = Mixer(profile, dead)
-        self.mass = profile.mass_kg
+        self.mass, self.pace = profile.mass_kg, 1
         self.gravity = GRAVITY_MPS2
         self.inertia = vec_of(profile.inertia_kgm2)
         self.tan_tilt = tan(profile.limits.tilt_deg * M_PI / 180)
@@ -44,9 +44,12 @@ cdef class Controller:
         cdef Vec position_error = capped(sub(state.position, reference.position), POSITION_ERROR_CAP_M)
         cdef Vec velocity_error = sub(state.velocity, reference.velocity)
         cdef Vec falling = add_scaled(vec(0, 0, self.gravity), disturbance.force, 1 / self.mass)
+        cdef Vec pace = vec(self.pace, self.pace, 1)
+        cdef Vec position_gain = times(self.position_gain, times(pace, pace))
+        cdef Vec velocity_gain = times(self.velocity_gain, pace)
 
         # Equation 15, per unit of mass, with the sign that agrees with equations 12 and 19.
-        cdef Vec push = add(times(self.position_gain, position_error), times(self.velocity_gain, velocity_error))
+        cdef Vec push = add(times(position_gain, position_error), times(velocity_gain, velocity_error))
         push = add(push, sub(falling, reference.acceleration))
         push.z = clamp(push.z, LEAST_LIFT * self.gravity, MOST_LIFT * self.gravity)
         cdef Vec allowed = capped_level(push, self.tan_tilt * push.z)
@@ -64,8 +67,8 @@ cdef class Controller:
 
         # Equation 18 needs the rate of the wanted attitude, which follows from the derivative of the push.
         cdef Vec acceleration = add_scaled(falling, body.z, -(out.wrench.thrust if thrust < 0 else thrust) / self.mass)
-        cdef Vec push_rate = times(self.velocity_gain, sub(acceleration, reference.acceleration))
-        push_rate = sub(add(push_rate, times(self.position_gain, velocity_error)), reference.jerk)
+        cdef Vec push_rate = times(velocity_gain, sub(acceleration, reference.acceleration))
+        push_rate = sub(add(push_rate, times(position_gain, velocity_error)), reference.jerk)
         push_rate = add_scaled(push_rate, disturbance.force_rate, 1 / self.mass)
         push_rate = add_scaled(push_rate, wanted.z, -dot(push_rate, wanted.z))
         out.down = wanted.z

@@ -122,7 +122,7 @@ class Flight(Rig):
         """Runs everything for one observing period. This loop sets the simulator's speed."""
         autopilot, companion, guide_link, sensor = self.autopilot, self.companion, self.guide_link, self.sensor
         uplink, downlink, to_ground, from_ground = self.uplink, self.downlink, self.to_ground, self.from_ground
-        period_s = autopilot.period_s
+        period_s, at_motors = autopilot.period_s, self.setup.site.output == "motors"
         phase_s = (downlink.delay_s + 1e-9) % period_s  # the companion wakes when the autopilot's bytes arrive
         wakes_s = self.companion_wakes_s + 1e-7
         first = round(self.time_s / period_s) + 1
@@ -138,7 +138,7 @@ class Flight(Rig):
                 up, down = companion.step(now_s, downlink.receive(now_s), from_ground.receive(now_s), poses)
                 if up:
                     uplink.send(now_s, up)
-                    autopilot.script_in_step = companion.loop.driving_motors
+                    autopilot.script_in_step = companion.loop.driving_motors or (at_motors and companion.status.armed)
                 if down:
                     to_ground.send(now_s, down)
             heard = to_ground.receive(now_s)

@@ -20,7 +20,7 @@ from firmware_bridge.mavlink.signing import read_key, remembering_signer
 from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.states import ON_GROUND, State
 from firmware_bridge.pose_sources import PlacedSource, open_poses
-from params.errors import BadInput
+from params.errors import BadInput, Refused
 from params.pose import Pose
 from params.profile import Profile
 from params.site import Site, require_flight_box
@@ -103,6 +103,8 @@ class Onboard:
                 file = LogFile(self._log_path(folder))
                 log = FlightLog(file, self._profile, self._site, self._plan, epoch_s)
                 companion = Companion(self._profile, self._site, log)
+                if self._profile.is_guessed:
+                    companion.leave_motors_alone()
                 if grounded:
                     companion.ground(grounded)
                 driver = CompanionDriver(companion, self._autopilot, self._ground, self._poses, time.time() - epoch_s)
@@ -179,11 +181,20 @@ class Onboard:
         self._ground.write(self._notices.take())
 
 
+def require_commissioned(profile: Profile, site: Site) -> None:
+    require_flight_box(site)
+    if site.output == "motors" and profile.is_guessed:
+        raise Refused(
+            "the profile's inertia is a guess, so y6evac does not drive the motors: "
+            "fly --sway --output velocity, run 'y6evac fit' on the log, and give the fitted profile"
+        )
+
+
 def run_onboard(
     profile: Profile, site: Site, folder: Path, plan: bytes = b"", own_guide: socket.socket | None = None
 ) -> OnboardReport:
     """The whole process, until a signal, or until `own_guide`, which then does the talking, has gone."""
-    require_flight_box(site)
+    require_commissioned(profile, site)
     granted = go_real_time()
     with contextlib.ExitStack() as stack:
         signer = None
@@ -203,6 +214,8 @@ def run_onboard(
         stack.enter_context(on_stop_signal(onboard.stop))
         has = ", ".join(what if given else f"no {what}" for what, given in granted.items())
         say(f"Running at level {site.output} on {autopilot.address}, with {has}.")
+        if profile.is_guessed:
+            say("The profile's inertia is a guess, so the motors stay with ArduPilot even if one fails.")
         if paired:
             onboard.run(folder, lambda _: None, lambda: bool(paired.filenos))
         else:

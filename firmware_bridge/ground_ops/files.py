@@ -1,5 +1,6 @@
 """The autopilot's files, by MAVFTP. MAVSDK counts a name's closing zero, which ArduCopter 4.6 refuses."""
 
+import random
 import struct
 from enum import IntEnum
 
@@ -32,7 +33,8 @@ class NoAnswer(Refused):
 
 class Files:
     def __init__(self, session: Session) -> None:
-        self._session, self._sequence = session, 0
+        self._session = session
+        self._sequence = random.randrange(65534)  # or the first request might pass for a repeat of another program's
 
     def _ask(self, operation: Operation, data: bytes = b"", offset: int = 0, size: int = 0) -> tuple[bool, bytes]:
         """Whether it was done, and the answer's data. ArduPilot answers a repeat without doing it again."""

@@ -18,7 +18,7 @@ from params.site import Site
 BACKUP_HEADING = "y6evac backup, format 1"
 NO_SCRIPT = "taken before y6evac's script was installed"
 # No release has written these, so what they are now is the owner's doing.
-ONLY_READ = ("SERVO", "AHRS_TRIM", "MOT_BAT_", "MOT_PWM_TYPE", "SCHED_", "FSTRATE_")
+ONLY_READ = ("SERVO", "AHRS_TRIM", "MOT_BAT_", "MOT_PWM_TYPE", "SCHED_", "FSTRATE_", "PILOT_", "SYSID_ENF", "MAV_OPT")
 
 
 class Plan:

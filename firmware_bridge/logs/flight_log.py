@@ -48,6 +48,7 @@ class Note(IntEnum):
     POSE = 46001
     LAND = 46002  # asked of the process itself, as by Ctrl-C; the reason
     GROUNDED = 46003  # by an earlier flight of the same process; the reason
+    NO_MOTORS = 46004  # the process leaves the motors to ArduPilot, whatever happens
     VERDICT = 46100  # a simulation's last records, in chunks: JSON of the judge's outcome and reason
 
 

@@ -58,6 +58,8 @@ def replay(
                     companion.land(content.decode(errors="replace"))
                 elif kind == Note.GROUNDED:
                     companion.ground(content.decode(errors="replace"))
+                elif kind == Note.NO_MOTORS:
+                    companion.leave_motors_alone()
         sent = companion.step(
             time_s, b"".join(frames[Channel.FROM_AUTOPILOT]), b"".join(frames[Channel.FROM_GROUND]), poses
         )

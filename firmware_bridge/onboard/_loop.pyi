@@ -1,10 +1,11 @@
+from collections.abc import Sequence
 from typing import Final
 
 from controller import Estimator, Pipeline
 from firmware_bridge.mavlink._wire import Parser, Recorder, Writer
 from firmware_bridge.onboard.records import Authority
 from params.files import Vector
-from params.profile import Profile
+from params.profile import Profile, Rotor
 from params.site import Site
 
 class ControlLoop:
@@ -28,6 +29,7 @@ class ControlLoop:
         to_ground: Writer,
         recorder: Recorder | None,
     ) -> None: ...
+    def wire(self, rotor: Rotor, outputs: Sequence[int]) -> None: ...
     def obey(self, authority: Authority) -> None: ...
     def set_delay(self, delay_s: float) -> None: ...
     def synchronise(self, now: float, autopilot_time: float) -> None: ...

@@ -5,9 +5,9 @@ supervisor could: stale state sends nothing, and a stale setpoint brakes.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t
 from libc.stdlib cimport labs
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from controller._algebra cimport (
     Quat, Vec, add_scaled, clamp, finite, norm, quat, squared_norm, sub, tuple_of, unit, vec,
@@ -51,10 +51,10 @@ cdef class ControlLoop:
     cdef Buffer other_frames
     cdef int guide_system, guide_component
     cdef double guide_delay, setpoint_timeout, pwm_min, pwm_range
-    cdef bint sends_motors
+    cdef int outputs[6]  # that each motor is on
 
     # The last `Authority`
-    cdef bint keep_alive, commanding, following, sends_attitude, may_take_motors, airborne, descending
+    cdef bint keep_alive, commanding, following, sends_attitude, sends_motors, may_take_motors, airborne, descending
 
     # The newest sample of each stream, stamped in the autopilot's milliseconds
     cdef Sample sample
@@ -78,17 +78,22 @@ cdef class ControlLoop:
         self.estimator, self.navigator, self.pipeline = estimator, estimator.navigator, pipeline
         self.to_autopilot, self.to_ground, self.recorder = to_autopilot, to_ground, recorder
         self.as_autopilot = Writer(mav.VEHICLE_SYSTEM, mav.AUTOPILOT_COMPONENT, recorder, SENT)
-        self.sends_motors = site.output == "motors"
         self.autopilot_parser, self.ground_parser, self.other_frames = Parser(), Parser(), Buffer()
         self.guide_system, self.guide_component = site.links.guide_id
         self.guide_delay, self.setpoint_timeout = site.links.guide_delay_s, site.links.setpoint_timeout_s
-        self.pwm_min = profile.rotor.pwm_min_us
-        self.pwm_range = profile.rotor.pwm_max_us - profile.rotor.pwm_min_us
+        self.wire(profile.rotor, range(1, 7))
         self.state_time = self.setpoint_time = self.setpoint_arrival = -INFINITY
         self.autopilot_clock, self.guide_clock = ClockOffset(), ClockOffset()
         self.sample.state.attitude.w = 1
 
+    def wire(self, rotor, outputs):
+        if not 1 <= min(outputs) <= max(outputs) <= 16:
+            raise ValueError("outputs are numbered 1 to 16")
+        self.outputs = list(outputs)
+        self.pwm_min, self.pwm_range = rotor.pwm_min_us, rotor.pwm_max_us - rotor.pwm_min_us
+
     def obey(self, authority):
+        self.sends_motors = authority.sends_motors
         self.keep_alive, self.commanding = authority.keep_alive, authority.commanding
         self.following, self.may_take_motors = authority.following, authority.may_take_motors
         self.airborne, self.descending = authority.airborne, authority.descending
@@ -154,6 +159,7 @@ cdef class ControlLoop:
         cdef mav.PositionMessage position
         cdef mav.ImuMessage imu
         cdef mav.ServoMessage servos
+        cdef uint16_t width
         cdef mav.DistanceMessage below
         cdef Quat turn
         cdef Vec first, second
@@ -184,12 +190,9 @@ cdef class ControlLoop:
         elif frame.message_id == mav.SERVO_OUTPUT_RAW:
             unpack(frame, &servos, sizeof(servos))
             if servos.port == 0:
-                self.sample.outputs[:] = [
-                    servos.servo1_raw, servos.servo2_raw, servos.servo3_raw,
-                    servos.servo4_raw, servos.servo5_raw, servos.servo6_raw,
-                ]
                 for motor in range(6):
-                    self.sample.outputs[motor] = (self.sample.outputs[motor] - self.pwm_min) / self.pwm_range
+                    memcpy(&width, mav.servo_field(&servos, self.outputs[motor]), 2)
+                    self.sample.outputs[motor] = (width - self.pwm_min) / self.pwm_range
                 # Its microseconds wrap after 71 minutes, so it is placed relative to the attitude's stamp.
                 motor = <int32_t>(servos.time_usec - self.stamps[ATTITUDE] * 1000)
                 self._stamp(SERVOS, self.stamps[ATTITUDE] + motor // 1000, frame, 20)

@@ -28,7 +28,7 @@ from firmware_bridge.onboard.commander import Commander
 from firmware_bridge.onboard.link_monitor import LinkMonitor, RoundTrip
 from firmware_bridge.onboard.monitors import Monitors, battery_problem
 from firmware_bridge.onboard.pose_feed import PoseFeed
-from firmware_bridge.onboard.preflight import Preflight
+from firmware_bridge.onboard.preflight import LATE_SCRIPT, Preflight
 from firmware_bridge.onboard.reasons import Cause, Reason
 from firmware_bridge.onboard.records import Snapshot
 from firmware_bridge.onboard.reporter import Reporter
@@ -36,6 +36,7 @@ from firmware_bridge.onboard.routing import COMMAND_MESSAGES, Thinner, message_i
 from firmware_bridge.onboard.states import ASKED, IN_CHARGE, ON_GROUND, Event, Events, State, Transition, answers
 from firmware_bridge.onboard.supervisor import Supervisor
 from params import thresholds
+from params.ardupilot.vehicle import as_calibrated, attitude_slowness, motor_outputs
 from params.files import Vector
 from params.pose import Pose
 from params.profile import Profile
@@ -80,6 +81,7 @@ class Companion:
         self._notes: list[tuple[Note, str]] = []  # from the process itself; the next step logs them and acts on them
         self._own_position_s = 0.0
         self._grounded_before = ""
+        self._calibrated_with: object = None
         self.next_poll_s = 0.0
         self.problems = ["starting"]  # why it is not ready
         self._meet_autopilot()
@@ -116,6 +118,9 @@ class Companion:
 
     def ground(self, reason: str) -> None:
         self._notes.append((Note.GROUNDED, reason))
+
+    def leave_motors_alone(self) -> None:
+        self._notes.append((Note.NO_MOTORS, ""))
 
     def land(self, reason: str) -> None:
         """Asks for a landing from inside the process, as Ctrl-C does."""
@@ -198,6 +203,8 @@ class Companion:
     def _read_note(self, kind: Note, text: str) -> None:
         if kind is Note.LAND:
             self._events[Event.LAND_ASKED] = Cause(Reason.QUOTED, text)
+        elif kind is Note.NO_MOTORS:
+            self._supervisor.may_drive = False
         else:
             self._grounded_before = text
         if self._log:
@@ -303,10 +310,22 @@ class Companion:
             self.preflight.poll(now_s)
             if self.link.is_slow:
                 self._reporter.remind(now_s, self.link.problem(now_s), mavlink.MAV_SEVERITY_WARNING)
+            elif self._site.output == "motors" and self.status.script_is_late(now_s):
+                self._reporter.remind(now_s, LATE_SCRIPT, mavlink.MAV_SEVERITY_WARNING)
         elif state in ON_GROUND:
             self.preflight.poll(now_s)
+            self._calibrate()
             if state is not State.LANDED:
                 self._check_fitness(now_s)
+
+    def _calibrate(self) -> None:
+        """Takes the vehicle's own values each time that they have been read and judged anew."""
+        parameters = self.preflight.parameters
+        if parameters.findings is not None and parameters.findings is not self._calibrated_with:
+            self._calibrated_with = parameters.findings
+            own = as_calibrated(self._profile, parameters.values)
+            self.pipeline.calibrate(own, *attitude_slowness(own, parameters.values))
+            self.loop.wire(own.rotor, motor_outputs(parameters.values))
 
     def _check_fitness(self, now_s: float) -> None:
         self.problems = self._find_problems(now_s)

@@ -61,6 +61,7 @@ class Authority(NamedTuple):
     commanding: bool = False  # the pipeline's commands
     following: bool = False  # the guide's setpoints feed the pipeline
     sends_attitude: bool = False  # or else the reference, for ArduPilot's position controller
+    sends_motors: bool = False  # healthy ones too, if it may take them
     may_take_motors: bool = False
     airborne: bool = False  # the fault detector runs
     descending: bool = False  # it looks for the floor, and the flight box has no bottom

@@ -46,6 +46,7 @@ class Supervisor:
     def __init__(self, profile: Profile, site: Site) -> None:
         self._profile, self._site = profile, site
         self._trusts_rotor_model = trusts_rotor_model(profile, site)
+        self.may_drive = True  # the motors, at all
         self.state = State.CHECKING
         self.authority = Authority()
         self.transitions: deque[Transition] = deque(maxlen=1000)
@@ -215,7 +216,8 @@ class Supervisor:
             following=state is State.FLYING,
             # Without poses, the navigator's estimate outlasts EKF3's.
             sends_attitude=self._site.output != "velocity" or (self._is_blind and self._trusts_rotor_model),
-            may_take_motors=script_answers and self._trusts_rotor_model and not gives_way,
+            sends_motors=self._site.output == "motors" and not autopilot.script_is_late(now.time_s),
+            may_take_motors=self.may_drive and script_answers and self._trusts_rotor_model and not gives_way,
             airborne=self._has_lifted,
             descending=self._descending,
             at_rest=state in (State.BRAKING, State.HOLDING) and now.reference_speed_mps < AT_REST_MPS,

@@ -14,6 +14,7 @@ MIN_BAUD = 460_800
 FORWARDING_BAUD = 115_200  # the poses take up to 5.2 kB a second
 MIN_LOOP_HZ = 250  # ArduPilot sends no message faster than 0.8 times its loop rate
 GPS, EXTERNAL = 3, 6  # values of EK3_SRC1_*
+SOURCE_KINDS = ("POSXY", "POSZ", "VELXY", "VELZ", "YAW")
 # Barometer, IMU, parameters, RC, board voltage, battery, safety switch, system and visual odometry.
 NEEDED_ARMING_CHECKS = sum(1 << bit for bit in (1, 4, 5, 6, 7, 8, 11, 13, 18))
 
@@ -75,7 +76,14 @@ DEFAULTS: dict[str, float] = {
     "WPNAV_SPEED": 1000,
     "WPNAV_SPEED_UP": 250,
     "WPNAV_ACCEL": 250,
-    # No rule reads these two. The companion and the fit of a profile allow for them.
+    "PILOT_THR_FILT": 0,
+    "SYSID_ENFORCE": 0,
+    "MAV_OPTIONS": 0,
+    **{f"EK3_SRC{spare}_{what}": 0 for spare in (2, 3) for what in SOURCE_KINDS},
+    # No rule reads these five. The companion and the fit of a profile allow for them.
+    "ATC_RAT_RLL_P": 0.1,
+    "ATC_RAT_PIT_P": 0.1,
+    "ATC_INPUT_TC": 0.15,
     "INS_GYRO_FILTER": 20,
     "INS_ACCEL_FILTER": 20,
     **{f"SERIAL{port}_PROTOCOL": 2 if port <= 2 else -1 for port in SERIAL_PORTS},
@@ -196,6 +204,10 @@ def _position(values: dict[str, float], site: Site) -> Iterator[Rule]:
     yield Rule("AHRS_EKF_TYPE", _one_of(3), "only EKF3 flies on an indoor position")
     yield Rule("EK3_ENABLE", _one_of(1), "only EKF3 flies on an indoor position")
     yield Rule("GPS1_TYPE", _one_of(0), "a GPS with no fix stops the vehicle from arming indoors")
+    for name in (f"EK3_SRC{spare}_{what}" for spare in (2, 3) for what in SOURCE_KINDS):
+        gone = (GPS,) if "YAW" not in name else (2, GPS) if site.pose.source == "autopilot" else (1, 2, GPS)
+        if values[name] in gone:
+            yield Rule(name, _never, "ArduPilot does not arm while a spare set of sources lacks its GPS or compass", 0)
     if site.pose.source == "autopilot":
         for name in ("EK3_SRC1_POSXY", "EK3_SRC1_POSZ", "EK3_SRC1_VELXY", "EK3_SRC1_VELZ"):
             why = "there is no GPS indoors: choose the vehicle's own source"
@@ -223,6 +235,12 @@ def _command(values: dict[str, float], site: Site) -> Iterator[Rule]:
     yield Rule("SCR_ENABLE", _one_of(1), "the script that lands the vehicle when the companion dies cannot run")
     yield Rule("SCR_VM_I_COUNT", _between(10_000, math.inf), "ArduPilot would remove the script as too slow", 10_000)
     yield Rule("SYSID_THISMAV", _one_of(1), "y6evac talks to system 1", 1)
+    why = "once the companion has the ground station's id, ArduPilot would ignore every ground station and `setup`"
+    for name in ("SYSID_ENFORCE", "MAV_OPTIONS"):
+        yield _bits(name, values[name], why, on=0, off=1)._replace(by_hand=True)
+    if site.output != "velocity":
+        why = "filters the companion's thrust too, and its lag would make the height swing"
+        yield Rule("PILOT_THR_FILT", lambda hertz: not 0 < hertz < 10, why, 0, by_hand=True)
     if port := site.links.serial_port:
         where = "the companion's port (links.serial_port in the site file)"
         yield Rule(f"SERIAL{port}_PROTOCOL", _one_of(2), f"{where} must speak MAVLink 2")

@@ -13,6 +13,8 @@ MOTOR_1 = 33  # SERVOn_FUNCTION
 MOTOR_FUNCTIONS = range(MOTOR_1, MOTOR_1 + 6)
 OUTPUT_NAMES = tuple(f"SERVO{output}_FUNCTION" for output in range(1, 33))
 READABLE_OUTPUTS = 16  # those in the first SERVO_OUTPUT_RAW; every board has their parameters
+BRISK_RATE_LOOP = 8.0  # 1/s; behind a slower one, the full position gains set the vehicle swinging
+LEAST_PACE, MOST_LEAD_S = 0.4, 0.15
 # No flight starts on ArduPilot's default for one of these because an answer was lost.
 OWN_NAMES = ("FRAME_CLASS", "FRAME_TYPE", *CALIBRATION, *OUTPUT_NAMES[:READABLE_OUTPUTS])
 
@@ -46,6 +48,20 @@ def as_calibrated(profile: Profile, values: Mapping[str, float]) -> Profile:
     has_order = "FRAME_TYPE" in values and values.get("FRAME_CLASS", Y6) == Y6
     frame = {"frame": frame_of(values["FRAME_TYPE"])} if has_order else {}
     return profile.model_copy(update={"rotor": rotor, **frame})
+
+
+def attitude_slowness(profile: Profile, values: Mapping[str, float]) -> tuple[float, float]:
+    """For steering through the vehicle's own tune: the share of their pace that the position gains may have, and the
+    seconds by which ArduPilot smooths an attitude target beyond what the profile expects."""
+    rates = (values.get(f"ATC_RAT_{axis}_P", math.inf) * each for axis, each in per_effort(profile).items())
+    smoothing_s = values.get("ATC_INPUT_TC", 0) - profile.autopilot_gains.input_s
+    return min(max(min(rates) / BRISK_RATE_LOOP, LEAST_PACE), 1), min(max(smoothing_s, 0), MOST_LEAD_S)
+
+
+def per_effort(profile: Profile) -> dict[str, float]:
+    """The angular acceleration of a full effort in roll and pitch, by the factors of ArduPilot's Y6 mixer."""
+    moment = (2 - profile.rotor.coaxial_loss) * profile.rotor.max_thrust_n * profile.arm_m
+    return {"RLL": moment * math.sqrt(3) / 2 / profile.inertia_kgm2[0], "PIT": moment * 0.75 / profile.inertia_kgm2[1]}
 
 
 def filter_delay_s(cutoff_hz: float) -> float:

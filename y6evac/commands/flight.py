@@ -116,14 +116,14 @@ def fly(
 ) -> None:
     """Run onboard and guide on one computer, for one flight. Type fly, hold, resume or land. Ctrl-C lands."""
     from firmware_bridge.drivers.ground import run_guide
+    from firmware_bridge.drivers.onboard import require_commissioned
     from firmware_bridge.drivers.onboard_child import OnboardChild
     from firmware_bridge.ground.guide_link import GuideLink
     from params.profile import load_profile
-    from params.site import require_flight_box
 
     vehicle = load_profile(profile)
     settings = site_with(site, pose=pose, output=output, autopilot=autopilot, ground=ground)
-    require_flight_box(settings)
+    require_commissioned(vehicle, settings)
     leader, plan = _choose(table, hover, square, sway, vehicle, settings)
     with OnboardChild(vehicle, settings, out, plan) as child:
         guide_link = GuideLink(leader, vehicle, settings)

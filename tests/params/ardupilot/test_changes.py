@@ -79,6 +79,11 @@ def test_each_change_says_why_and_what_the_pilot_will_notice():
     assert not changes["GUID_TIMEOUT"].for_pilot
 
 
+def test_spare_sources_that_would_stop_it_arming_are_cleared():
+    spare = {"EK3_SRC2_POSXY": 3, "EK3_SRC2_VELXY": 5, "EK3_SRC3_YAW": 1}
+    assert changed(WANTED | spare) == {"EK3_SRC2_POSXY": 0, "EK3_SRC3_YAW": 0}
+
+
 def functions(by_output):
     return {f"SERVO{output}_FUNCTION": function for output, function in by_output.items()}
 
@@ -96,6 +101,8 @@ def test_motors_are_found_as_ardupilot_finds_them():
         (functions({17: 33}), "SERVO17_FUNCTION"),
         ({"MOT_PWM_TYPE": 8}, "MOT_PWM_TYPE"),
         ({"MOT_THST_EXPO": -0.2}, "MOT_THST_EXPO"),
+        ({"PILOT_THR_FILT": 2}, "PILOT_THR_FILT"),
+        ({"SYSID_ENFORCE": 1}, "SYSID_ENFORCE"),
         ({"FSTRATE_ENABLE": 1}, "FSTRATE_ENABLE"),
         ({"SCHED_LOOP_RATE": 200}, "SCHED_LOOP_RATE"),
     ],

@@ -185,3 +185,26 @@ def test_a_profile_is_drafted_from_a_vehicle(y6evac, tmp_path):
 def test_check_reads_a_file_of_copter_45_and_says_that_it_cannot_fly(y6evac, tmp_path):
     write_parameters(tmp_path / "old.parm", in_spelling_of(WANTED, {"GPS_TYPE"}), "test")
     assert y6evac("check", "old.parm").is_one_line(0, "4.6 or later")
+
+
+@pytest.mark.parametrize("command", [("fly", "--hover"), ("onboard",)])
+def test_a_guessed_profile_does_not_drive_a_real_vehicles_motors(y6evac, command):
+    files = ("--site", ROOM / "site.yaml", "--profile", ROOM / "profile.yaml")
+    assert y6evac(*command, *files, "--autopilot", "./cable", "--output", "motors").is_one_line(1, "inertia is a guess")
+
+
+def test_sim_rehearses_a_vehicles_parameters_as_setup_would_leave_them(y6evac, tmp_path, room_table):
+    own = {
+        "FRAME_CLASS": 5,
+        "FRAME_TYPE": 11,
+        "SERVO9_FUNCTION": 34,
+        "MOT_PWM_MIN": 1100,
+        "RTL_ALT_M": 15,
+        "SERIAL2_BAUD": 57,
+    }
+    write_parameters(tmp_path / "own.parm", own, "test")
+    flight = ("sim", "--table", room_table, "--start", "-1.5,-1.8", "--fault", "motor2@1", "--parameters", "own.parm")
+    done = y6evac(*flight, "--json")
+    assert (done.json["outcome"], done.json["reason"]) == ("landed", "motor 2 has failed") and "RTL_ALT" in done.stderr
+    write_parameters(tmp_path / "own.parm", own | {"SERVO3_FUNCTION": 51}, "test")
+    assert y6evac(*flight).is_one_line(1, "no output drives motor 3")
