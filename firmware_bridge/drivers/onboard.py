@@ -186,7 +186,7 @@ def require_commissioned(profile: Profile, site: Site) -> None:
     if site.output == "motors" and profile.is_guessed:
         raise Refused(
             "the profile's inertia is a guess, so y6evac does not drive the motors: "
-            "fly --sway --output velocity, run 'y6evac fit' on the log, and give the fitted profile"
+            "fly --square --output velocity, run 'y6evac fit' on the log, and give the fitted profile"
         )
 
 
