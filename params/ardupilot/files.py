@@ -48,6 +48,8 @@ def parse_parameters(text: str, source: object) -> dict[str, float]:
             fields = fields[2:-1]
         elif not fields or not (values or _looks_like_a_setting(fields)):  # blank, or a title above the values
             continue
+        if fields[0].startswith(PX4_PREFIXES):
+            raise BadInput(f"{source} holds PX4's parameters, such as {fields[0]}, and y6evac needs ArduCopter")
         try:
             name, value = _setting(fields)
         except ValueError as error:
@@ -55,8 +57,6 @@ def parse_parameters(text: str, source: object) -> dict[str, float]:
         values[name] = value
     if not any("_" in name for name in values):
         raise BadInput(f"{source}: holds no ArduPilot parameters")
-    if px4 := next((name for name in values if name.startswith(PX4_PREFIXES)), None):
-        raise BadInput(f"{source} holds PX4's parameters, such as {px4}, and y6evac needs ArduCopter")
     return values
 
 

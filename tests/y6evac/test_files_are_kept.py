@@ -42,7 +42,7 @@ def refusal(tmp_path, monkeypatch, capsys):
     for name in STRANGERS:
         write_text(Path(name), "mine")
     Path("link.yaml").symlink_to("my.yaml")
-    Path("px4.parm").write_text("SYS_AUTOSTART 4001\nEKF2_EV_CTRL 15\n")
+    Path("px4.parm").write_text("SYS_AUTOSTART 4001\nEKF2_EV_CTRL 15\n_HASH_CHECK 1234\n")
     heartbeat = ardupilotmega.MAVLink_heartbeat_message(2, 3, 0, 0, 0, 3).pack(ardupilotmega.MAVLink(None, 1, 1))
     Path("other.tlog").write_bytes((struct.pack(">Q", 1_700_000_000_000_000) + heartbeat) * 9)
 
