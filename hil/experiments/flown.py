@@ -9,12 +9,12 @@ from hil.flight import Flight
 from hil.judge import first_ending
 from hil.outcome import CHATTER_US, Result
 from params.files import Vector
+from params.thresholds import LEAST_MEASURED_MARGIN
 
 NO_FAULT = "none"
 MOTOR_FAULTS = ("motor", "weak")
 MOTOR_TOUCHDOWN_MPS, MOTOR_TRACKING_M = 0.6, 0.35
-LEAST_MOTOR_MARGIN = 1.1
-UNSEEN_TURN_DEG = 5.0  # ten times the usual noise on a heading; a larger turn shows against the gyro
+UNSEEN_TURN_DEG = 3.0  # six times the usual noise on a heading; a larger turn shows against the gyro
 
 
 class Apart(StrEnum):
@@ -96,11 +96,11 @@ class FlightWatch:
             self.struck_aloft |= not self._struck and not flight.plant.on_floor
             self._lost_motor = any(fault.kind.startswith(MOTOR_FAULTS) for fault in flight.struck)
             self._struck = len(flight.struck)
-        if not self._lost_motor and not math.isnan(margin := getattr(flight.companion, "motor_margin", math.nan)):
-            self.motor_margin = margin
+        if not self._lost_motor:
+            self.motor_margin = flight.companion.motor_margin
 
     def apart(self, flight: Flight, result: Result) -> str:
-        if self._lost_motor and self.motor_margin < LEAST_MOTOR_MARGIN:
+        if self._lost_motor and self.motor_margin < LEAST_MEASURED_MARGIN:
             return Apart.THRUST
         if result.collisions:
             ending = first_ending(result.transitions)

@@ -52,6 +52,20 @@ def test_a_log_cut_anywhere_opens_up_to_the_cut_or_says_why_not(content, tmp_pat
         assert part == whole[: len(part)] and log.body_start + sum(8 + len(each.frame) for each in part) > cut - 290
 
 
+def test_replay_says_when_other_code_flew_a_log(content, tmp_path, y6evac):
+    ours = y6evac("replay", stored(tmp_path, content), "--json").json
+    assert ours["ok"] and not ours["other_code"]
+    old = Path(__file__).parent / "data" / "format-1.tlog"
+    assert "other code" in y6evac("replay", old).stdout and read_log(old).verdict is None
+
+
+def test_a_verdict_is_read_whole_or_not_at_all(tmp_path):
+    sink = io.BytesIO()
+    FlightLog(sink, SETUP.profile, SETUP.site).note_verdict("crashed", reason := "Å" * 100)
+    assert read_log(stored(tmp_path, sink.getvalue())).verdict == ("crashed", reason)
+    assert read_log(stored(tmp_path, sink.getvalue()[:-5])).verdict is None
+
+
 def test_format_1_still_opens():
     log = read_log(Path(__file__).parent / "data" / "format-1.tlog")
     poses = [

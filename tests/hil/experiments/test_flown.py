@@ -47,6 +47,6 @@ def test_a_landing_on_a_stair_is_counted_apart(table):
 
 @pytest.mark.parametrize(("margin", "apart"), [(1.05, "thrust"), (1.15, ""), (float("nan"), "")])
 def test_a_motor_loss_is_counted_apart_only_by_a_measured_margin(table, monkeypatch, margin, apart):
-    monkeypatch.setattr(Companion, "motor_margin", property(lambda _: margin, lambda *_: None), raising=False)
+    monkeypatch.setattr(Companion, "motor_margin", margin)
     assert flights(table, "motor2", 1)[0].apart == apart
     assert not flights(table, "gust", 1)[0].apart

@@ -9,6 +9,8 @@ from hil.experiments.identity import EVERY_FAULT, Plan, heading_of, plan_to_resu
 from hil.flight import Setup
 from hil.world import World, parse_world
 from params.profile import Profile
+from params.site import Site
+from planner.mdp.table import load_table, plan_bytes
 
 # Six flights by 0.1.0, with OPTIONS and a profile that says only `mass_kg: 1.7`.
 SAMPLE = Path(__file__).parent / "data" / "campaign-format-1"
@@ -45,6 +47,14 @@ def test_a_folder_of_format_1_resumes_with_the_same_draws(resume, tmp_path):
 def test_a_folder_of_format_1_refuses_other_settings(resume, changes, tmp_path):
     assert resume(changes).is_one_line(2, "other settings")
     assert (tmp_path / "old" / "flights.jsonl").read_text() == "".join(ROWS[:3])
+
+
+def test_a_folder_of_format_1_resumes_in_the_world_of_its_day():
+    asked = Setup(Profile(mass_kg=1.7), world=parse_world(["guide_loss=0.02"], World.of_site(Site())), seed=3)
+    wanted = Plan(asked, ("none", "gust", "pose-jump"), ("motors", "attitude"), fixed_world={"guide_loss": 0.02})
+    resumed = plan_to_resume(ROWS[0], wanted, plan_bytes(load_table(SAMPLE / "table.npz")))
+    assert resumed.setup.world == World.preset("lab", guide_loss=0.02)
+    assert (resumed.setup.sensors, resumed.sized) == ("pose", False)
 
 
 def plan(kinds=EVERY_FAULT, **setup):
