@@ -16,7 +16,7 @@ from hil.links import Radio
 from hil.operator import SimulatedOperator
 from hil.outcome import Outcome, Result
 from hil.rig import OBSERVE_S, Rig
-from hil.scenarios.faults import Fault, schedule_faults
+from hil.scenarios.faults import Fault, blame, schedule_faults
 from hil.vehicle._space import Space
 from hil.world import World
 from params.ardupilot.vehicle import as_calibrated
@@ -108,8 +108,8 @@ class Flight(Rig):
             started = time.perf_counter()
             while not (outcome := self._observe()) and not until(self):
                 self._advance()
-            wall_time_s = time.perf_counter() - started
-            result = self._judge.result(self, self.companion, outcome or "timeout", self.struck, wall_time_s)
+            wall_time_s, faults = time.perf_counter() - started, blame(setup.faults, self.struck)
+            result = self._judge.result(self, self.companion, outcome or "timeout", faults, wall_time_s)
             if self._log:
                 self._log.note_verdict(result.outcome, result.reason)
             return result

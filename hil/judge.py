@@ -12,7 +12,6 @@ from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.states import State, Transition
 from hil.outcome import Outcome, Result
 from hil.rig import Rig
-from hil.scenarios.faults import Fault
 from params.errors import Refused
 from params.files import Vector
 from params.guidance import GuideStatus
@@ -21,6 +20,7 @@ from params.site import Site
 START_TIMEOUT_S = 90.0
 OVERDUE_S = 300.0  # beyond four times the route's own time
 SPINNING_S = 20.0  # on the floor; twice as long as ArduPilot lets a landed vehicle stay armed by default
+HOP_M = 0.1  # a vehicle that bounces no higher is still on the floor
 CRASH_MPS = 1.0  # a touchdown that fast is a crash
 STAIR_DEG = 5.0  # ground that is steeper under the feet is a stair
 EXIT_REACH_M = 0.5
@@ -63,7 +63,7 @@ class Witness:
             self.crash = self._describe_crash(rig)
         if powered or not on_floor:
             self.last_active_s = rig.time_s
-        if not (powered and on_floor):
+        if not (powered and (on_floor or position_m[2] - rig.space.floor_m(*position_m) < HOP_M)):
             self._spinning_from_s = rig.time_s
         self.spinning_s = rig.time_s - self._spinning_from_s
         if rig.took_off_s is not None and not self.passed_exit:
@@ -81,14 +81,14 @@ class Witness:
             return f"hit the ground {place}, at {plant.touchdown_mps:.1f} m/s"
         return f"toppled {place}"
 
-    def result(self, rig: Rig, outcome: Outcome, reason: str, faults: Sequence[Fault], wall_time_s: float) -> Result:
-        """`faults` are those that struck."""
+    def result(self, rig: Rig, outcome: Outcome, reason: str, faults: str, wall_time_s: float) -> Result:
+        """`faults` names those that have acted."""
         plant, position_m = rig.plant, rig.plant.position_m
         is_down = position_m[2] - rig.space.floor_m(*position_m) < rig.profile.radius_m
         if on_stair := plant.has_flown and is_down and plant.ground_slope_deg > STAIR_DEG:
             reason = "; ".join(filter(None, (reason, "it came down on a stair")))
         if faults and outcome in ("crashed", "timeout"):
-            reason += f"; after {' and '.join(map(str, faults))}"
+            reason += f"; after {faults}"
         tracking = _rms_and_max([math.dist(row.position_m, row.reference_m) for row in rig.truth if row.reference_m])
         return Result(
             outcome=outcome,
@@ -172,9 +172,7 @@ class Judge:
             return f"the propellers still turn after {SPINNING_S:g} s on the floor"
         return self._why_it_ended(rig, companion) or ("the flight had not ended" if outcome == "timeout" else "")
 
-    def result(
-        self, rig: Rig, companion: Companion, outcome: Outcome, faults: Sequence[Fault], wall_time_s: float
-    ) -> Result:
+    def result(self, rig: Rig, companion: Companion, outcome: Outcome, faults: str, wall_time_s: float) -> Result:
         seen = self._witness.result(rig, outcome, self._reason(rig, companion, outcome), faults, wall_time_s)
         rms_m, max_m = _rms_and_max(self._position_errors_m(rig)) if self._fixes else (None, None)
         return replace(seen, position_rms_m=rms_m, position_max_m=max_m, transitions=list(companion.transitions))

@@ -17,7 +17,7 @@ from hil.flight import Setup
 from hil.judge import EXIT_REACH_M, Witness
 from hil.outcome import Outcome, Result
 from hil.rig import OBSERVE_S, Rig
-from hil.scenarios.faults import schedule_faults
+from hil.scenarios.faults import blame, schedule_faults
 from hil.vehicle._space import Space
 from params.errors import BadInput
 from params.files import Vector
@@ -81,7 +81,8 @@ class ServedFlight(Rig):
                     self.lag_s = max(self.lag_s, 0 if self.plant.on_floor else lag_s)
                     if lag_s > MAX_LAG_S:  # as when the autopilot reboots
                         zero_s += lag_s
-            return self._witness.result(self, outcome, self._witness.crash, self.struck, time.monotonic() - began_s)
+            faults = blame(self.setup.faults, self.struck)
+            return self._witness.result(self, outcome, self._witness.crash, faults, time.monotonic() - began_s)
         finally:
             self.autopilot.close()
 

@@ -240,6 +240,12 @@ def schedule_faults(rig: Rig, faults: Iterable[Fault]) -> list[Fault]:
     return struck
 
 
+def blame(faults: Iterable[Fault], struck: list[Fault]) -> str:
+    """Those that have acted on the flight, in words."""
+    early = [f"the lead-up to {fault}" for fault in faults if fault not in struck and FAULTS[fault.kind].lead_up]
+    return " and ".join([*early, *map(str, struck)])
+
+
 def _check(kind: str, size: float | None) -> None:
     if kind not in FAULTS:
         raise BadInput(f"no fault is called '{kind}'; the kinds are {', '.join(FAULTS)}")

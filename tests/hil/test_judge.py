@@ -42,9 +42,10 @@ def shifted(tmp_path, by_m):
     return tmp_path / "truth.yaml"
 
 
-def test_a_landing_on_a_stair_is_told_from_one_on_a_floor(table):
-    def lands_after(after_s):  # with the companion gone, ArduPilot lands where it is
-        return fly(table, (7.5, 7.2, 3), Setup(seed=2, faults=(Fault("companion-loss", after_s),)))
+@pytest.mark.parametrize("kind", ["pose-loss", "companion-loss"])
+def test_a_landing_on_a_stair_is_told_from_one_on_a_floor(table, kind):
+    def lands_after(after_s):
+        return fly(table, (7.5, 7.2, 3), Setup(site=Site(output="attitude"), seed=2, faults=(Fault(kind, after_s),)))
 
     result = lands_after(7.5)
     assert result.on_stair and "on a stair" in result.reason and 0.1 < result.truth[-1].position_m[2] < 2.9
@@ -125,6 +126,11 @@ def test_drift_into_a_door_frame_is_a_crash_that_names_its_cause(table):
     result = fly(table, (7, 5, 0), Setup(faults=(Fault("pose-drift", 0, 0.07),)))
     assert result.outcome == "crashed" and result.reason.endswith("with the building; after pose-drift=0.07@0")
     assert result.position_max_m == pytest.approx(0.07 * (result.flown_m - 1.4), rel=0.2)
+
+
+def test_a_crash_before_a_correction_names_the_error_that_led_up_to_it(table):
+    result = fly(table, ROOM_03, Setup(seed=2, faults=(Fault("pose-correction", 60, 0.5),)))
+    assert result.outcome == "crashed" and result.reason.endswith("after the lead-up to pose-correction=0.5@60")
 
 
 def test_the_position_is_compared_at_its_own_instant(table):
