@@ -80,12 +80,14 @@ DEFAULTS: dict[str, float] = {
     "SYSID_ENFORCE": 0,
     "MAV_OPTIONS": 0,
     **{f"EK3_SRC{spare}_{what}": 0 for spare in (2, 3) for what in SOURCE_KINDS},
-    # No rule reads these five. The companion and the fit of a profile allow for them.
+    # No rule reads these. The companion and the fit of a profile allow for them.
     "ATC_RAT_RLL_P": 0.1,
     "ATC_RAT_PIT_P": 0.1,
     "ATC_INPUT_TC": 0.15,
     "INS_GYRO_FILTER": 20,
     "INS_ACCEL_FILTER": 20,
+    "MOT_BAT_VOLT_MIN": 0,
+    "MOT_BAT_VOLT_MAX": 0,
     **{f"SERIAL{port}_PROTOCOL": 2 if port <= 2 else -1 for port in SERIAL_PORTS},
     **{f"SERIAL{port}_BAUD": 57 for port in SERIAL_PORTS},
     **{f"SERIAL{port}_OPTIONS": 0 for port in (0, *SERIAL_PORTS)},

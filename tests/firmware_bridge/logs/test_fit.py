@@ -61,6 +61,7 @@ def test_a_linear_system_that_scipy_simulates_is_found(every):
 def test_the_lag_is_found_with_trim_battery_compensation_and_slow_read_back(flown, lag_s):
     fit = fit_profile(read_log(flown(BOARD, lag_s, patterns.sway, parameters=STOCK)), GUESS)
     check(fit, lag_s)
+    assert fit.profile.rotor.max_thrust_n == pytest.approx(8, rel=0.02)
     assert fit.read_back_hz == pytest.approx(20, rel=0.1)
 
 
