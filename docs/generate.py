@@ -27,7 +27,7 @@ CHECKS = {
     "Position": "A pose in the last {POSE_GAP_S} s that agrees with the estimator, an origin, and ArduPilot's own "
     "pre-arm checks",
     "Battery": "Above `battery.reserve` and `battery.low_volts`, with charge for the route plus 20 s, by ArduPilot's "
-    "count and by the resting voltage",
+    "count and by the resting voltage. No more cells than `battery.low_volts` implies",
     "Route": "A walk through the table reaches an exit; the start is on a floor, 0.1 m clear of walls; the route "
     "stays inside the flight box",
 }

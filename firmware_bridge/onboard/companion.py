@@ -310,7 +310,11 @@ class Companion:
             self.preflight.poll(now_s)
             if self.link.is_slow:
                 self._reporter.remind(now_s, self.link.problem(now_s), mavlink.MAV_SEVERITY_WARNING)
-            elif self._site.output == "motors" and self.status.script_is_late(now_s):
+            elif (
+                self._site.output == "motors"
+                and self._supervisor.authority.commanding
+                and self.status.script_is_late(now_s)
+            ):
                 self._reporter.remind(now_s, LATE_SCRIPT, mavlink.MAV_SEVERITY_WARNING)
         elif state in ON_GROUND:
             self.preflight.poll(now_s)

@@ -154,7 +154,8 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     lab.site["pose"] = {"source": "sitl", "delay_s": 0.005, "placement": {"origin_m": [-1.5, -1.8, 0]}}
     guess = {"frame": "Y6A", "mass_kg": 3.0, "rotor": {"max_thrust_n": 10, "coaxial_loss": 0}}
     (lab.folder / "guess.yaml").write_text(yaml.safe_dump(guess))
-    lab.start("setup", "--yes", "--profile", "guess.yaml").result()
+    changed = lab.start("setup", "--yes", "--profile", "guess.yaml", "--backup", "wiped.parm").result()["changes"]
+    assert lab.start("check", "tcp:127.0.0.1:5760", "--profile", "guess.yaml").result()["ok"]
     first = lab.start("fly", "--square", "--arm", "--output", "velocity", "--profile", "guess.yaml").result()
     fit = lab.start("fit", first["logs"][0], "-o", "fitted.yaml").result()
     assert fit["hover_share"] == pytest.approx(0.39, abs=0.02)  # hoverThrOut in ArduPilot's SIM_Frame.h
@@ -164,3 +165,6 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     changes = lab.start("setup", "--yes", "--gains", "--profile", "fitted.yaml").result()["changes"]
     assert "ATC_RAT_RLL_P" in [each["param"] for each in changes]
     assert lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()["outcome"] == "evacuated"
+
+    restored = lab.start("setup", "--yes", "--restore", "wiped.parm").result()["changes"]
+    assert {(each["param"], each["old"]) for each in changed} <= {(each["param"], each["new"]) for each in restored}
