@@ -167,4 +167,5 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     assert lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()["outcome"] == "evacuated"
 
     restored = lab.start("setup", "--yes", "--restore", "wiped.parm").result()["changes"]
-    assert {(each["param"], each["old"]) for each in changed} <= {(each["param"], each["new"]) for each in restored}
+    now = {each["param"]: each["new"] for each in restored}
+    assert [now[each["param"]] for each in changed] == pytest.approx([each["old"] for each in changed])
