@@ -13,6 +13,7 @@ from params.errors import Refused
 TOOL = (245, 191)  # not system 1, whose heartbeats ArduPilot's failsafe watches
 CONNECT_S = 10.0
 POLL_S = 0.02
+LIST_SILENT_S = 2.0
 
 
 class Session:
@@ -120,6 +121,33 @@ class Session:
             if (now := self.parameter(name)) is not None and math.isclose(now, value, rel_tol=1e-6, abs_tol=1e-9):
                 return
         raise Refused(f"the autopilot did not take {name} = {value:.7g}")
+
+    def all_parameters(self) -> dict[str, float]:
+        for _ in range(5):
+            if values := self._list_parameters():
+                return values
+        raise Refused("the autopilot did not send its parameters")
+
+    def _list_parameters(self) -> dict[str, float]:
+        """Empty if the list broke off, or changed while it was read, as it does just after a boot."""
+        self.outbox.send(mavlink.MAVLink_param_request_list_message(*self.autopilot))
+        listed: dict[int, Message] = {}
+        count, heard_s = None, time.monotonic()
+        while len(listed) != count and time.monotonic() - heard_s < LIST_SILENT_S:
+            for message in filter(self._is_listed, self.exchange()):
+                listed[message.param_index], count, heard_s = message, message.param_count, time.monotonic()
+        for index in set(range(count or 0)) - set(listed):
+            question = mavlink.MAVLink_param_request_read_message(*self.autopilot, b"", index)
+            if not (answer := self.ask(question, self._is_listed, 5)):
+                return {}
+            listed[answer.param_index] = answer
+        is_whole = len(listed) == count and all(message.param_count == count for message in listed.values())
+        return {message.param_id: message.param_value for message in listed.values() if is_whole}
+
+    def _is_listed(self, message: Message) -> bool:
+        """The echo of a write has no place in the list."""
+        is_value = message.get_msgId() == mavlink.MAVLINK_MSG_ID_PARAM_VALUE and self._is_autopilots(message)
+        return is_value and message.param_index < message.param_count
 
     def parameters(self, names: Iterable[str]) -> dict[str, float]:
         """For names that every ArduCopter has."""

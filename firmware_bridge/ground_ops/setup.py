@@ -12,7 +12,6 @@ from firmware_bridge.ground_ops.files import Files
 from firmware_bridge.ground_ops.firmware import script_folder
 from firmware_bridge.ground_ops.plans import BACKUP_HEADING, NO_SCRIPT, Plan
 from firmware_bridge.ground_ops.session import Session, open_session
-from firmware_bridge.ground_ops.vehicle import read_all_parameters
 from firmware_bridge.mavlink.links import Signer, open_cable, resolve
 from firmware_bridge.mavlink.messages import SCRIPT_FILE, mavlink
 from params.ardupilot.changes import Change, Values
@@ -73,7 +72,7 @@ class _Job:
         connection = open_session(self._address, self._signer) if approve else self._reconnect(-math.inf)
         for round_number in range(MAX_ROUNDS + 1):
             with connection as session:
-                boot_s, current, files = session.boot_time_s(), read_all_parameters(session), Files(session)
+                boot_s, current, files = session.boot_time_s(), session.all_parameters(), Files(session)
                 if not self.has_begun:
                     plan.admit(session, current)
                 folder = script_folder(files)

@@ -1,10 +1,9 @@
-"""The list of parameters, and logs, through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
+"""The autopilot's logs through MAVSDK. Its bytes go over y6evac's own links, which reconnect and sign."""
 
 import contextlib
 import functools
 import queue
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -37,26 +36,9 @@ def _transfer(start: Callable[[Callable[..., None]], None], what: str, on_progre
 
 
 class Vehicle:
-    def __init__(self, system: Any, session: Session) -> None:
-        self._session = session
+    def __init__(self, system: Any) -> None:
         self._system = system
         self._param = Param(system)
-
-    def _all_parameters(self) -> Any:
-        """MAVSDK would wait for ever, deaf to Ctrl-C, for an autopilot that falls silent in the middle of its list."""
-        answer: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=lambda: answer.put(self._param.get_all_params()), daemon=True).start()
-        while time.monotonic() - self._session.heard_s < CONNECT_S:
-            with contextlib.suppress(queue.Empty):
-                return answer.get(timeout=0.5)
-        raise Refused(self._session.link.silence())
-
-    def parameters(self) -> dict[str, float]:
-        for _ in range(3):  # the list is empty if it changed while it was read, as it does just after a boot
-            found = self._all_parameters()
-            if found.int_params:
-                return {each.name: float(each.value) for each in (*found.int_params, *found.float_params)}
-        raise Refused("the autopilot did not send its parameters")
 
     @functools.cached_property
     def _logs(self) -> Any:
@@ -105,14 +87,9 @@ def open_vehicle(session: Session) -> Iterator[Vehicle]:
         try:
             if (system := mavsdk.first_autopilot(CONNECT_S)) is None:
                 raise Refused(session.link.silence())
-            yield Vehicle(system, session)
+            yield Vehicle(system)
         except MavsdkError as error:
             raise Refused(f"the autopilot failed a request: {error}") from error
         finally:
             done.set()
             thread.join()
-
-
-def read_all_parameters(session: Session) -> dict[str, float]:
-    with open_vehicle(session) as vehicle:
-        return vehicle.parameters()

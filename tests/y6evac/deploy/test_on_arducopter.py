@@ -148,6 +148,15 @@ def start_with_its_own_physics(lab):
     time.sleep(0.5)
 
 
+def test_a_set_up_that_is_interrupted_after_a_reboot_puts_everything_back(lab):
+    lab.serve("--autopilot", "ardupilot", "--wiped")
+    setup = lab.start("setup", "--yes", "--backup", "wiped.parm").await_words("rebooting the autopilot.\nSaved")
+    assert "the vehicle is as it was" in setup.press_ctrl_c().result(status=1)["error"]
+    again = lab.start("setup", "--dry-run")
+    assert {each["param"]: each["old"] for each in again.result()["changes"]}["FRAME_CLASS"] == 0
+    assert "upload the script" in again.said
+
+
 def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
     start_with_its_own_physics(lab)
     lab.site["links"] |= {"autopilot": "tcp:127.0.0.1:5760", "serial_port": 0}

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from firmware_bridge.ground_ops import setup
+from firmware_bridge.ground_ops import session, setup
 from firmware_bridge.ground_ops.plans import Restore, SetUp
 from firmware_bridge.ground_ops.session import Session
 from firmware_bridge.mavlink.messages import AUTOPILOT, SCRIPT_FILE, Outbox, Parser, decode, mavlink
@@ -35,6 +35,9 @@ class Board(Session):
 
     def require_disarmed(self):
         pass
+
+    def all_parameters(self):
+        return dict(self.values)
 
     def boot_time_s(self):
         return 0
@@ -95,7 +98,6 @@ def run(monkeypatch, tmp_path):
     def run(board, plan=None, backup="backup.parm"):
         for name in ("open_session", "_reconnect"):
             monkeypatch.setattr(setup, name, lambda *_: nullcontext(board))
-        monkeypatch.setattr(setup, "read_all_parameters", lambda _: dict(board.values))
         plan = plan or SetUp(Profile(), Site())
         return setup.apply("udpin:1", None, plan, tmp_path / backup, lambda *_: True, lambda _: None)
 
@@ -141,3 +143,21 @@ def test_a_set_up_that_fails_leaves_the_vehicle_as_it_was(run, files, flaw, caus
     with pytest.raises(Refused, match=f"{cause}.*as it was"):
         run(board)
     assert board.values == pytest.approx(before) and board.files == files
+
+
+def test_the_list_of_parameters_is_whole_over_a_link_that_loses_some(monkeypatch):
+    monkeypatch.setattr(session, "LIST_SILENT_S", 0.01)
+    board, names = Board(), list(DEFAULTS)
+
+    def exchange():
+        asked = [decode(frame) for *_, frame in Parser().frames(board.outbox.take())]
+        lossy = [index for index in range(len(names)) if index % 7]
+        indices = [index for each in asked for index in ([each.param_index] if hasattr(each, "param_index") else lossy)]
+        return [
+            board._sent(mavlink.MAVLink_param_value_message(names[i].encode(), DEFAULTS[names[i]], 9, len(names), i))
+            for i in indices
+        ]
+
+    monkeypatch.setattr(board, "exchange", exchange)
+    monkeypatch.delattr(Board, "ask")
+    assert Session.all_parameters(board) == pytest.approx(DEFAULTS)
