@@ -1,5 +1,6 @@
 from controller._algebra cimport Quat
 from controller._mixer cimport Mixer
+from controller._read_back cimport ReadBack
 from controller._records cimport State, Wrench
 from controller._se3 cimport Controller
 from controller._shaper cimport Shaper
@@ -23,6 +24,7 @@ cdef class Pipeline:
     cdef Shaper shaper
     cdef Controller controller
     cdef Mixer mixer
+    cdef readonly ReadBack read_back
     cdef Wrench sent[REMEMBERED]
     cdef unsigned int ticks
     cdef double period, attitude_lead, rotor_lead, rundown, arm, weight
@@ -31,5 +33,5 @@ cdef class Pipeline:
 
     cdef void take_over(self) noexcept nogil
     cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
-    cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil
+    cdef void command(self, bint driving, bint steering, bint descending, double dt, Command* out) noexcept nogil
     cdef void _allocate(self, Wrench wanted, double* thrusts) noexcept nogil

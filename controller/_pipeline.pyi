@@ -1,5 +1,6 @@
 from typing import Final
 
+from controller._read_back import ReadBack
 from controller._se3 import Controller
 from controller._shaper import Shaper
 from controller.estimation._estimator import Estimator
@@ -7,6 +8,7 @@ from params.files import Vector
 from params.profile import Profile
 
 class Pipeline:
+    read_back: Final[ReadBack]
     delay_s: Final[float]
     reference_speed_mps: Final[float]
     error_m: Final[float]

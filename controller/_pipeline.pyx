@@ -16,9 +16,11 @@ cdef class Pipeline:
     """`delay_s` runs from the instant of a state to the instant that the command made from it reaches the motors."""
 
     def __init__(self, profile, estimator, Shaper shaper not None, Controller controller not None, double period_s):
+        self.read_back = ReadBack(profile, period_s)
         self.navigator, self.observer, self.detector = estimator.navigator, estimator.observer, estimator.detector
         self.shaper, self.controller, self.mixer, self.period = shaper, controller, controller.mixer, period_s
-        self.attitude_lead, self.rotor_lead = profile.gains.attitude_lead_s, profile.gains.rotor_lead
+        gains = profile.scaled_gains
+        self.attitude_lead, self.rotor_lead = gains.attitude_lead_s, gains.rotor_lead
         self.autopilot_pace = 1
         self.arm, self.weight = profile.arm_m, profile.mass_kg * GRAVITY_MPS2
 
@@ -26,6 +28,7 @@ cdef class Pipeline:
         """Takes the vehicle's own motors, and how much slower than the gains expect ArduPilot's attitude loop is."""
         self.mixer.calibrate(profile)
         self.observer.model.calibrate(profile)
+        self.read_back.curve.calibrate(profile)
         self.autopilot_pace, self.extra_lead = pace, extra_lead_s
 
     cdef void take_over(self) noexcept nogil:
@@ -46,6 +49,8 @@ cdef class Pipeline:
         cdef Vec acceleration = add_scaled(vec(0, 0, self.observer.gravity), force, 1 / self.observer.mass)
         state.position = add_scaled(state.position, add_scaled(state.velocity, acceleration, left / 2), left)
         state.velocity = add_scaled(state.velocity, acceleration, left)
+        spin_up = over(add(wrench.torque, self.observer.disturbance.torque), self.observer.inertia)
+        state.rates = add_scaled(self.observer.rates, spin_up, self.observer.gyro_delay)
         if not driving:
             self.sent[self.ticks % REMEMBERED] = applied
         cdef int back = <int>(left / self.period)
@@ -63,8 +68,11 @@ cdef class Pipeline:
         state.attitude = compose(state.attitude, small_turn(turned))
         return wrench
 
-    cdef void command(self, bint driving, bint descending, double dt, Command* out) noexcept nogil:
-        """`driving` says whether the motors are following `out.outputs`, or ArduPilot's own mixer."""
+    cdef void command(self, bint driving, bint steering, bint descending, double dt, Command* out) noexcept nogil:
+        """`driving` says whether the motors are following `out.outputs`, or ArduPilot's own mixer.
+
+        `steering` says whether that mixer is given `out.throttle`.
+        """
         cdef State state = self.navigator.state
         cdef Wrench wrench = self._predict(&state, driving)
         cdef Demand demand
@@ -93,7 +101,12 @@ cdef class Pipeline:
             out.outputs[motor] = self.mixer.output_for(thrusts[motor])
         cdef double yaw = self.shaper.reference.yaw + self.attitude_lead * self.shaper.reference.yaw_rate
         out.attitude = upright_attitude(scale(down, 1 / norm(down)), yaw)
-        out.throttle = clamp(wrench.thrust / (3 * (2 - self.mixer.coaxial_loss) * self.mixer.max_thrust), 0, 1)
+        cdef double full_thrust = 3 * (2 - self.mixer.coaxial_loss) * self.mixer.max_thrust
+        out.throttle = clamp(wrench.thrust / (full_thrust * self.read_back.throttle_gain), 0, 1)
+        if driving:
+            self.read_back.expect_thrusts(thrusts)
+        elif steering:
+            self.read_back.expect_throttle(out.throttle)
         self.ticks += 1
         self.sent[self.ticks % REMEMBERED] = self.observer.wrench_of(thrusts)
 

@@ -23,7 +23,7 @@ cdef class Controller:
     """The control law and the mixer. It keeps no state between calls."""
 
     def __init__(self, profile, dead=()):
-        gains = profile.gains
+        gains = profile.scaled_gains
         self.mixer = Mixer(profile, dead)
         self.mass, self.pace = profile.mass_kg, 1
         self.gravity = GRAVITY_MPS2

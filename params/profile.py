@@ -11,6 +11,9 @@ from params.kinds import Kind
 
 GRAVITY_MPS2 = 9.80665
 LEAST_MOTOR_OUT_MARGIN = 1.2
+# The paper's vehicle, for which gains are stated: its rotors' lag, and its weight times its arm over its larger inertia
+STATED_LAG_S, STATED_AUTHORITY = 0.03, 58.8
+MOST_SPARE = 2.0  # more authority than this buys no speed, because the height has none to spare
 INERTIA_SHARES = (0.25, 0.25, 0.5)  # of mass x arm squared: half of the mass at the motors, and half at the centre
 FULLEST_CELL_VOLTS = 4.4
 
@@ -116,45 +119,46 @@ class Imu(Settings):
 
 
 class Gains(Settings):
-    """Per unit of mass and inertia, so that they carry over to a similar vehicle."""
+    """Per unit of mass and inertia, and for the paper's rotors. `Profile.scaled_gains` are the ones that fly."""
 
-    position: float = Field(default=6.04, gt=0, le=200, description="Horizontal acceleration per metre of error, 1/s2")
-    velocity: float = Field(default=3.47, gt=0, le=50, description="Horizontal acceleration per m/s of error, 1/s")
+    position: float = Field(default=7.5, gt=0, le=200, description="Horizontal acceleration per metre of error, 1/s2")
+    velocity: float = Field(default=2.8, gt=0, le=50, description="Horizontal acceleration per m/s of error, 1/s")
     height: float = Field(default=14.8, gt=0, le=200, description="Vertical acceleration per metre of error, 1/s2")
     climb: float = Field(default=4.63, gt=0, le=50, description="Vertical acceleration per m/s of error, 1/s")
     tilt: float = Field(
-        default=91.9, gt=0, le=2000, description="Roll and pitch acceleration per radian of error, 1/s2"
+        default=92.6, gt=0, le=2000, description="Roll and pitch acceleration per radian of error, 1/s2"
     )
     tilt_rate: float = Field(
-        default=20.8, gt=0, le=100, description="Roll and pitch acceleration per rad/s of error, 1/s"
+        default=23.4, gt=0, le=100, description="Roll and pitch acceleration per rad/s of error, 1/s"
     )
     yaw: float = Field(default=20.0, gt=0, le=500, description="Yaw acceleration per radian of error, 1/s2")
     yaw_rate: float = Field(default=8.0, gt=0, le=50, description="Yaw acceleration per rad/s of error, 1/s")
-    force_observer: float = Field(default=39.7, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
-    torque_observer: float = Field(default=4.88, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
+    force_observer: float = Field(default=25.0, ge=0, le=100, description="Bandwidth of the force observer, rad/s")
+    force_trend: float = Field(default=20.0, ge=0, le=100, description="Bandwidth of that force's trend, rad/s")
+    torque_observer: float = Field(default=5.51, ge=0, le=100, description="Bandwidth of the torque observer, rad/s")
     rotor_lead: float = Field(
-        default=1.06, ge=0, le=3, description="Extra share of a wrench shortfall that is asked for"
+        default=1.05, ge=0, le=3, description="Extra share of a wrench shortfall that is asked for"
     )
     attitude_lead_s: float = Field(
-        default=0.0297, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
+        default=0.0191, ge=0, le=0.5, description="How late ArduPilot follows an attitude target"
     )
 
 
 class AutopilotGains(Settings):
     """ArduPilot's own controller. The rate loop's are per unit of inertia, and scaled to the airframe when written."""
 
-    rate: float = Field(default=22.4, gt=0, le=60, description="Roll and pitch acceleration per rad/s of error, 1/s")
-    rate_integral: float = Field(default=1.73, ge=0, le=10, description="The rate loop's I over its P, 1/s")
-    rate_derivative_s: float = Field(default=0.0314, ge=0, le=0.1, description="The rate loop's D over its P")
-    angle: float = Field(default=5.38, ge=3, le=12, description="`ATC_ANG_RLL_P` and `ATC_ANG_PIT_P`")
-    input_s: float = Field(default=0.0398, ge=0.01, le=1, description="`ATC_INPUT_TC`")
-    position: float = Field(default=1.53, ge=0.5, le=4, description="`PSC_POSXY_P`")
-    velocity: float = Field(default=6.59, ge=0.1, le=10, description="`PSC_VELXY_P`")
-    velocity_integral: float = Field(default=7.96, ge=0, le=10, description="`PSC_VELXY_I`")
-    velocity_derivative: float = Field(default=0.12, ge=0, le=1, description="`PSC_VELXY_D`")
+    rate: float = Field(default=18.5, gt=0, le=60, description="Roll and pitch acceleration per rad/s of error, 1/s")
+    rate_integral: float = Field(default=1.84, ge=0, le=10, description="The rate loop's I over its P, 1/s")
+    rate_derivative_s: float = Field(default=0.0303, ge=0, le=0.1, description="The rate loop's D over its P")
+    angle: float = Field(default=5.5, ge=3, le=12, description="`ATC_ANG_RLL_P` and `ATC_ANG_PIT_P`")
+    input_s: float = Field(default=0.035, ge=0.01, le=1, description="`ATC_INPUT_TC`")
+    position: float = Field(default=1.59, ge=0.5, le=4, description="`PSC_POSXY_P`")
+    velocity: float = Field(default=5.26, ge=0.1, le=10, description="`PSC_VELXY_P`")
+    velocity_integral: float = Field(default=1.0, ge=0, le=10, description="`PSC_VELXY_I`")
+    velocity_derivative: float = Field(default=0.112, ge=0, le=1, description="`PSC_VELXY_D`")
     height: float = Field(default=2.59, ge=0.5, le=4, description="`PSC_POSZ_P`")
     climb: float = Field(default=5.3, ge=1, le=10, description="`PSC_VELZ_P`")
-    lift: float = Field(default=1.87, ge=0.2, le=3, description="`PSC_ACCZ_P` over the hover throttle")
+    lift: float = Field(default=1.6, ge=0.2, le=3, description="`PSC_ACCZ_P` over the hover throttle")
 
 
 class Limits(Settings):
@@ -232,6 +236,23 @@ class Profile(Settings):
     def motor_out_margin(self) -> float:
         """What one rotor can lift, over the third of the weight that it carries when its partner stops."""
         return self.rotor.max_thrust_n / (self.mass_kg * GRAVITY_MPS2 / 3)
+
+    @property
+    def agility(self) -> float:
+        """How fast this vehicle's loops may be, as a share of the paper's. Slow rotors or a heavy frame lower it."""
+        authority = self.mass_kg * GRAVITY_MPS2 * self.arm_m / max(self.inertia_kgm2[:2])
+        # Chatter grows with the lag and the square of this, and falls with the authority.
+        return min(math.sqrt(min(authority / STATED_AUTHORITY, MOST_SPARE) * STATED_LAG_S / self.rotor.lag_s), 1)
+
+    @property
+    def scaled_gains(self) -> Gains:
+        """`gains` with every frequency in them scaled by `agility`, and with the lead that these rotors need."""
+        gains, agility = self.gains, self.agility
+        powers = dict.fromkeys(("position", "height", "tilt", "yaw"), 2) | {"attitude_lead_s": -1}
+        scaled = {name: value * agility ** powers.get(name, 1) for name, value in gains}
+        # Rotors that have no lag to make up for would turn a lead into an oscillation.
+        scaled["rotor_lead"] = max((1 + gains.rotor_lead) * agility * self.rotor.lag_s / STATED_LAG_S - 1, 0)
+        return gains.model_copy(update=scaled)
 
     @property
     def is_guessed(self) -> bool:

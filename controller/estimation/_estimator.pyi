@@ -10,6 +10,7 @@ class Estimator:
     navigator: Final[Navigator]
     detector: Final[FaultDetector]
     def __init__(self, profile: Profile, pose: PoseSettings, period_s: float) -> None: ...
+    def set_filters(self, gyro_hz: float, accelerometer_hz: float) -> None: ...
     def step(
         self,
         state_ned: Iterable[float],

@@ -7,6 +7,9 @@ cdef class Estimator:
         self.observer = DisturbanceObserver(profile)
         self.detector = FaultDetector(profile, self.observer)
 
+    def set_filters(self, double gyro_hz, double accelerometer_hz):
+        self.observer.set_filters(gyro_hz, accelerometer_hz)
+
     cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)

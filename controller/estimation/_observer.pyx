@@ -4,12 +4,15 @@ It works from the outputs that the autopilot reports, so it stays right whoever 
 """
 
 from controller._algebra cimport (
-    Axes, add, add_scaled, axes_of, blend, cross, dot, scale, sub, times, toward, tuple_of, vec, vec_of,
+    Axes, add, add_scaled, axes_of, blend, cross, dot, larger, over, scale, sub, times, toward, tuple_of, vec, vec_of,
 )
 
+from params.ardupilot.vehicle import filter_delay_s
 from params.profile import GRAVITY_MPS2
 
-cdef double TREND_RATE = 20.0  # rad/s; the force's trend is fed forward, so that the tilt meets a gust as it builds
+cdef double SMOOTHING_RATE = 100.0  # rad/s; what the rotors shake into the IMU must not come back to the rotors
+cdef double RATES_RATE = 150.0
+cdef double ALLOWED_FOR_S = 0.003  # of a filter's delay; the model's wrench and the link's delay hold this much already
 
 
 cdef class DisturbanceObserver:
@@ -20,27 +23,44 @@ cdef class DisturbanceObserver:
         self.gravity = GRAVITY_MPS2
         self.inertia = vec_of(profile.inertia_kgm2)
         self.rotor_rate = 1 / profile.rotor.lag_s
-        self.force_rate = profile.gains.force_observer
-        self.torque_rate = profile.gains.torque_observer
+        gains = profile.scaled_gains
+        self.force_rate, self.torque_rate = gains.force_observer, gains.torque_observer
+        self.trend_rate = gains.force_trend  # fed forward, so that the tilt meets a gust as it builds
+
+    def set_filters(self, double gyro_hz, double accelerometer_hz):
+        """Takes `INS_GYRO_FILTER` and `INS_ACCEL_FILTER`, of which 0 means none."""
+        self.gyro_delay = larger(filter_delay_s(gyro_hz) - ALLOWED_FOR_S, 0)
+        self.accelerometer_delay = larger(filter_delay_s(accelerometer_hz) - ALLOWED_FOR_S, 0)
 
     cdef void update(self, const State* state, Vec acceleration, const double* outputs, double dt) noexcept nogil:
         cdef Axes body = axes_of(state.attitude)
         cdef int motor
         if not self.started:
-            self.last_rates, self.started = state.rates, True
+            self.last_rates, self.rates, self.started = state.rates, state.rates, True
         self.acceleration = acceleration
 
-        # The IMU's filter delays it by about half a period, so it is set against the wrench of a period ago.
+        cdef Wrench felt = self.wrench
+        cdef int pole
+        for pole in range(2):
+            self.felt[pole].thrust += (felt.thrust - self.felt[pole].thrust) * dt / (dt + self.accelerometer_delay / 2)
+            self.felt[pole].torque = toward(self.felt[pole].torque, felt.torque, dt / (dt + self.gyro_delay / 2))
+            felt = self.felt[pole]
         acceleration.z -= self.gravity
-        cdef Vec force = add_scaled(scale(acceleration, self.mass), body.z, self.wrench.thrust)
+        cdef Vec force = add_scaled(scale(acceleration, self.mass), body.z, felt.thrust)
         cdef Vec torque = scale(times(self.inertia, sub(state.rates, self.last_rates)), 1 / dt)
         torque = add(torque, cross(state.rates, times(self.inertia, state.rates)))
-        self.unexplained = Wrench(-dot(force, body.z), sub(torque, self.wrench.torque))
+        self.unexplained = Wrench(-dot(force, body.z), sub(torque, felt.torque))
+        for pole in range(2):
+            force = self.smooth_force[pole] = toward(self.smooth_force[pole], force, blend(SMOOTHING_RATE, dt))
         cdef Vec change = scale(sub(force, self.disturbance.force), blend(self.force_rate, dt))
         self.disturbance.force = add(self.disturbance.force, change)
-        self.disturbance.force_rate = toward(self.disturbance.force_rate, scale(change, 1 / dt), blend(TREND_RATE, dt))
+        change = scale(change, 1 / dt)
+        self.disturbance.force_rate = toward(self.disturbance.force_rate, change, blend(self.trend_rate, dt))
         self.disturbance.torque = toward(self.disturbance.torque, self.unexplained.torque, blend(self.torque_rate, dt))
         self.last_rates = state.rates
+        # The model carries the fast part of the rates, so that smoothing them costs no delay.
+        self.rates = add_scaled(self.rates, over(add(felt.torque, self.disturbance.torque), self.inertia), dt)
+        self.rates = toward(self.rates, state.rates, blend(RATES_RATE, dt))
 
         cdef double share = blend(self.rotor_rate, dt)
         for motor in range(6):
@@ -69,7 +89,8 @@ cdef class DisturbanceObserver:
         """The model has changed at a stroke, so the estimates go back to what is `usual`."""
         self.disturbance.torque = usual.torque
         self.disturbance.force.z, self.disturbance.force_rate = -usual.thrust, vec(0, 0, 0)
-        self.wrench = self.wrench_of(self.thrusts)
+        self.smooth_force[0] = self.smooth_force[1] = self.disturbance.force
+        self.wrench = self.felt[0] = self.felt[1] = self.wrench_of(self.thrusts)
 
     @property
     def estimate(self):

@@ -233,6 +233,7 @@ cdef class ControlLoop:
         self.state_time = self.autopilot_clock.local_s(stamp * 1e-3)
         cdef double position_age = <int32_t>(stamp - self.stamps[POSITION]) * 1e-3
         sample.state.position = add_scaled(sample.state.position, sample.state.velocity, position_age)
+        self.pipeline.read_back.fill_in(sample.outputs, self.pipeline.delay_s)
         self.estimator.update(&sample, self.airborne, self.descending, _interval(elapsed_ms))
         self.due = True
         if self.counts[POSITION] >= self.reported_count + 10:
@@ -330,7 +331,7 @@ cdef class ControlLoop:
         if self.commanding:
             if self.following and now - self.setpoint_time > self.setpoint_timeout:
                 self.pipeline.shaper.follow(NULL, still, still, 0)
-            self.pipeline.command(was_driving, self.descending, dt, &command)
+            self.pipeline.command(was_driving, self.sends_attitude, self.descending, dt, &command)
             if not finite(vec(command.throttle, squared_norm(command.attitude), _total(command.outputs))):
                 self.state_time = -INFINITY  # silence makes the script land; zero thrust would be a fall
                 return

@@ -36,6 +36,7 @@ from firmware_bridge.onboard.routing import COMMAND_MESSAGES, Thinner, message_i
 from firmware_bridge.onboard.states import ASKED, IN_CHARGE, ON_GROUND, Event, Events, State, Transition, answers
 from firmware_bridge.onboard.supervisor import Supervisor
 from params import thresholds
+from params.ardupilot.rules import DEFAULTS
 from params.ardupilot.vehicle import as_calibrated, attitude_slowness, motor_outputs
 from params.files import Vector
 from params.pose import Pose
@@ -68,6 +69,7 @@ class Companion:
         estimator = Estimator(profile, site.pose, CONTROL_PERIOD_S)
         self.navigator, self._detector = estimator.navigator, estimator.detector
         self.feed = None if site.pose.source == "autopilot" else PoseFeed(site.pose, self.navigator, self._up)
+        self._set_filters = estimator.set_filters
         self._monitors, self._supervisor = Monitors(profile, site), Supervisor(profile, site)
         (south, west, bottom), (north, east, top) = to_ned(site.box.low_m), to_ned(site.box.high_m)
         shaper = Shaper(profile.limits, (south, west, top), (north, east, bottom))
@@ -257,6 +259,7 @@ class Companion:
         self.preflight.parameters.take(message)
         values = self.preflight.parameters.values
         self.navigator.set_trim(values.get("AHRS_TRIM_X", 0), values.get("AHRS_TRIM_Y", 0))
+        self._set_filters(*(values.get(name, DEFAULTS[name]) for name in ("INS_GYRO_FILTER", "INS_ACCEL_FILTER")))
 
     def _read_echo(self, now_s: float, echo: Message) -> None:
         before_s = self.link.autopilot_time_s

@@ -22,9 +22,10 @@ class Score(NamedTuple):
     rms_m: float
     peak_m: float
     ringing: float  # of the tilt rates as the trial ends, rad/s: it shows an oscillation that position hides
+    chatter_us: float
 
 
-FAILED = Score(1.0, 1.0, 1.0)
+FAILED = Score(1.0, 1.0, 1.0, 0.0)
 
 
 def _rms(values: list[float]) -> float:
@@ -45,7 +46,8 @@ def _score(flight: Flight, from_s: float, to_s: float, pattern: PatternGuide | N
     wanted = [pattern.point(row.time_s - (pattern.began_s or 0)) if pattern else row.reference_m for row in rows]
     errors = [math.dist(row.position_m, point) for row, point in zip(rows, wanted, strict=True) if point] or [1.0]
     bends = np.diff([row.rates[:2] for row in rows[-RINGING_ROWS:]], 2, axis=0)
-    return Score(_rms(errors), max(errors), _rms(np.linalg.norm(bends, axis=1).tolist()))
+    ringing = _rms(np.linalg.norm(bends, axis=1).tolist())
+    return Score(_rms(errors), max(errors), ringing, flight.plant.motor_chatter_us)
 
 
 def figure_of_eight(setup: Setup, rate: float, laps: int = 2) -> Score:

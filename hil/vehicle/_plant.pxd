@@ -6,6 +6,9 @@ from hil.vehicle._biquad cimport Biquad
 from hil.vehicle._imu cimport Imu, Reading
 from hil.vehicle._space cimport Space
 
+cdef enum:
+    DELAYED = 128  # steps, which covers 160 ms at 800 Hz
+
 cdef struct Rotor:
     Vec position  # body, from the centre of gravity
     double reaction  # yaw torque per newton
@@ -37,6 +40,9 @@ cdef class Plant:
     cdef readonly Imu imu
     cdef readonly object world, trim_rad
     cdef public double pack_used
+    cdef double loop_gain, extra_delay
+    cdef double goals[DELAYED][6]  # the thrust that each rotor was told to give, in each of the last steps
+    cdef unsigned int steps
     cdef Space space
     cdef object random
     cdef double[::1] noise
@@ -48,7 +54,8 @@ cdef class Plant:
     cdef Load _load(self, const double* thrusts) noexcept nogil
     cdef State _slope(self, const State* state, Load load, bint near_floor) noexcept nogil
     cdef void move(self, const double* pwm, double dt) noexcept
-    cdef void _integrate(self, const double* pwm, double dt) noexcept nogil
+    cdef const double* _drive(self, const double* pwm, double dt) noexcept nogil
+    cdef void _integrate(self, const double* goals, double dt) noexcept nogil
     cdef void _count_chatter(self, const double* pwm, double dt) noexcept nogil
     cdef double voltage(self) noexcept nogil
     cdef void sense(self) noexcept

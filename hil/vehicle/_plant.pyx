@@ -17,6 +17,7 @@ from controller._algebra cimport (
 from firmware_bridge.frames cimport swapped, swapped_attitude
 from hil.vehicle._biquad cimport butterworth, filtered
 
+from params.errors import BadInput
 from params.profile import ARM_BEARINGS_DEG, GRAVITY_MPS2
 
 cdef double LEG_RATE = 40.0  # rad/s; the legs are critically damped springs
@@ -34,6 +35,8 @@ cdef enum:
 @cython.final
 cdef class Plant:
     def __init__(self, profile, world, Space space not None, start_m, double yaw_ned=0, seed=0):
+        if len(start_m) != 3:
+            raise BadInput("a start is three numbers: x, y and z")
         rotor = profile.rotor
         self.mass = profile.mass_kg * world.mass_scale
         cdef Vec inertia_scale = vec(world.roll_inertia_scale, world.pitch_inertia_scale, world.yaw_inertia_scale)
@@ -65,7 +68,7 @@ cdef class Plant:
         self.gyro_noise, self.accelerometer_noise = world.gyro_noise, world.accelerometer_noise
         self.gyro_bias = vec_of(self.random.uniform(-1, 1, 3) * world.gyro_bias)
         self.accelerometer_bias = vec_of(self.random.uniform(-1, 1, 3) * world.accelerometer_bias)
-        self.world, self.range_noise = world, world.range_noise_m
+        self.world, self.range_noise, self.loop_gain = world, world.range_noise_m, 1
         self._roughen(profile, world, numpy.random.default_rng([seed, 2]))
 
         self.arm, self.radius = profile.arm_m, profile.radius_m
@@ -143,7 +146,7 @@ cdef class Plant:
 
     cdef void move(self, const double* pwm, double dt) noexcept:
         cdef Vec[2] kicks
-        cdef int index
+        cdef int index, _part
         if self.wander > 0:
             kicks[0] = self._noise(self.wander * sqrt(2 * dt / WANDER_S))
             kicks[1] = self._noise(self.wander * sqrt(2 * dt / WANDER_S))
@@ -153,8 +156,23 @@ cdef class Plant:
         # On its legs, a body of little inertia moves too fast for one step.
         cdef bint near_floor = self.floor_down - self.state.position.z < 2 * self.arm
         cdef int parts = <int>ceil(self.stiffest * dt / 2) if near_floor else 1
-        for index in range(parts):
-            self._integrate(pwm, dt / parts)
+        cdef const double* goals = self._drive(pwm, dt)
+        for _part in range(parts):
+            self._integrate(goals, dt / parts)
+
+    cdef const double* _drive(self, const double* pwm, double dt) noexcept nogil:
+        """The thrust that each rotor makes for now."""
+        cdef double spin, goal, voltage = self.voltage()
+        cdef int index
+        self.steps += 1
+        self.powered = False
+        for index in range(6):
+            self.powered |= pwm[index] > self.pwm_stop
+            spin = voltage * clamp((pwm[index] - self.pwm_idle) / self.pwm_span, 0, 1)
+            goal = self.rotors[index].health * self.max_thrust * (spin + self.curve * (spin * spin - spin))
+            goal = larger(goal + (self.loop_gain - 1) * (goal - self.hover_thrust), 0)
+            self.goals[self.steps % DELAYED][index] = goal * self.rotors[index].strength
+        return self.goals[(self.steps - <unsigned int>smaller(self.extra_delay / dt + 0.5, DELAYED - 1)) % DELAYED]
 
     cdef void _count_chatter(self, const double* pwm, double dt) noexcept nogil:
         cdef Vec fast
@@ -172,19 +190,15 @@ cdef class Plant:
         """The pack's, over a full one's."""
         return 1 - self.voltage_drop * smaller(self.pack_used + self.flown_s / self.endurance, 1)
 
-    cdef void _integrate(self, const double* pwm, double dt) noexcept nogil:
+    cdef void _integrate(self, const double* goals, double dt) noexcept nogil:
         """One step of RK4. The rotors' lag is linear, so their thrust is taken exactly at its three instants."""
         cdef double thrusts[3][6]
-        cdef double spin, goal, voltage = self.voltage()
+        cdef double goal
         cdef int index
         if dt != self.step_s:
             self.step_s, self.half_step_decay = dt, exp(-dt / (2 * self.lag))
-        self.powered = False
         for index in range(6):
-            self.powered |= pwm[index] > self.pwm_stop
-            spin = voltage * clamp((pwm[index] - self.pwm_idle) / self.pwm_span, 0, 1)
-            goal = self.rotors[index].health * self.max_thrust * (spin + self.curve * (spin * spin - spin))
-            goal *= self.rotors[index].strength
+            goal = goals[index]
             thrusts[0][index] = self.rotors[index].thrust
             thrusts[1][index] = goal + (thrusts[0][index] - goal) * self.half_step_decay
             thrusts[2][index] = self.rotors[index].thrust = goal + (thrusts[1][index] - goal) * self.half_step_decay
@@ -291,9 +305,17 @@ cdef class Plant:
             raise ValueError("motors are numbered 1 to 6")
         self.rotors[motor - 1].health = health
 
+    def strain(self, double gain, double delay_s):
+        """Multiplies each rotor's departure from the thrust of a hover, and delays it. This measures margins."""
+        self.loop_gain, self.extra_delay = gain, delay_s
+
     def blow(self, force_n):
         """Pushes with this force, in the building frame, until told otherwise."""
         self.push = scale(swapped(vec_of(force_n)), 1 / self.mass)
+
+    @property
+    def thrusts_n(self):
+        return tuple([self.rotors[index].thrust for index in range(6)])
 
     @property
     def voltage_share(self):

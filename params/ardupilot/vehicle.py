@@ -54,8 +54,9 @@ def attitude_slowness(profile: Profile, values: Mapping[str, float]) -> tuple[fl
     """For steering through the vehicle's own tune: the share of their pace that the position gains may have, and the
     seconds by which ArduPilot smooths an attitude target beyond what the profile expects."""
     rates = (values.get(f"ATC_RAT_{axis}_P", math.inf) * each for axis, each in per_effort(profile).items())
-    smoothing_s = values.get("ATC_INPUT_TC", 0) - profile.autopilot_gains.input_s
-    return min(max(min(rates) / BRISK_RATE_LOOP, LEAST_PACE), 1), min(max(smoothing_s, 0), MOST_LEAD_S)
+    smoothing_s = values.get("ATC_INPUT_TC", 0) - profile.autopilot_gains.input_s / profile.agility
+    brisk = BRISK_RATE_LOOP * profile.agility
+    return min(max(min(rates) / brisk, LEAST_PACE), 1), min(max(smoothing_s, 0), MOST_LEAD_S)
 
 
 def per_effort(profile: Profile) -> dict[str, float]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from params.ardupilot.files import read_parameters, write_parameters
 from params.ardupilot.names import in_all_spellings, in_spelling_of, spelling_among, spellings
 from params.ardupilot.rules import DEFAULTS, rules
-from params.profile import FRAME_TYPES, Profile
+from params.ardupilot.vehicle import per_effort
+from params.profile import FRAME_TYPES, STATED_LAG_S, Profile
 from params.site import Site
 
 __all__ = [
@@ -24,7 +25,17 @@ __all__ = [
 ]
 
 INDOOR_FILE = Path(__file__).parents[1] / "data" / "indoor.parm"
-YAW_RATE_GAIN = 7.0  # 1/s
+YAW_RATE_GAIN, YAW_ANGLE_GAIN = 7.0, 4.5  # 1/s
+# The @Range of each gain in the source of Copter 4.6
+GAIN_RANGES: dict[str, tuple[float, float]] = {
+    **{f"ATC_RAT_{axis}_P": (0.01, 0.5) for axis in ("RLL", "PIT")},
+    **{f"ATC_RAT_{axis}_I": (0.01, 2) for axis in ("RLL", "PIT")},
+    **{f"ATC_RAT_{axis}_D": (0, 0.05) for axis in ("RLL", "PIT")},
+    **{f"ATC_ANG_{axis}_P": (3, 12) for axis in ("RLL", "PIT", "YAW")},
+    **{"ATC_RAT_YAW_P": (0.1, 2.5), "ATC_RAT_YAW_I": (0.01, 1), "ATC_INPUT_TC": (0, 1)},
+    **{"PSC_POSXY_P": (0.5, 2), "PSC_VELXY_P": (0.1, 6), "PSC_VELXY_I": (0.02, 1), "PSC_VELXY_D": (0, 1)},
+    **{"PSC_POSZ_P": (1, 3), "PSC_VELZ_P": (1, 8), "PSC_ACCZ_P": (0.2, 1.5), "PSC_ACCZ_I": (0, 3)},
+}
 LEAST_POSE_NOISE_M, LEAST_POSE_NOISE_RAD = 0.1, 0.05  # where ArduPilot's documented ranges begin
 # The names of each parameter that `judge` reads. A firmware has at most one name of each group.
 CHECKED_SPELLINGS = tuple(tuple(spelling.name for spelling in spellings(name)) for name in DEFAULTS)
@@ -45,32 +56,33 @@ class Finding(NamedTuple):
 
 
 def _gains(profile: Profile) -> dict[str, float]:
-    gains, rotor, (roll_inertia, pitch_inertia, yaw_inertia) = (
-        profile.autopilot_gains,
-        profile.rotor,
-        profile.inertia_kgm2,
-    )
-    # The torque of a full effort, by the factors of ArduPilot's Y6 mixer
-    arm_n = (2 - rotor.coaxial_loss) * rotor.max_thrust_n
-    roll_nm, pitch_nm = arm_n * profile.arm_m * math.sqrt(3) / 2, arm_n * profile.arm_m * 0.75
-    yaw_p = YAW_RATE_GAIN * yaw_inertia / (1.5 * arm_n * rotor.yaw_torque_m)
-    values = {"ATC_RAT_YAW_P": yaw_p, "ATC_RAT_YAW_I": yaw_p / 2}
-    for axis, per_effort in (("RLL", roll_nm / roll_inertia), ("PIT", pitch_nm / pitch_inertia)):
-        for term, share in (("P", 1), ("I", gains.rate_integral), ("D", gains.rate_derivative_s)):
-            values[f"ATC_RAT_{axis}_{term}"] = share * gains.rate / per_effort
-        values[f"ATC_ANG_{axis}_P"] = gains.angle
+    """The profile's `autopilot_gains`, scaled to its airframe and rotors, within ArduPilot's documented ranges."""
+    gains, rotor = profile.autopilot_gains, profile.rotor
+    tilting, arm_n = per_effort(profile), (2 - rotor.coaxial_loss) * rotor.max_thrust_n
+    # Where the rate loop cannot be given its gain, the loops around it must slow down too.
+    agility = min(profile.agility, GAIN_RANGES["ATC_RAT_PIT_P"][1] * min(tilting.values()) / gains.rate)
+    # A derivative, or a loop on the acceleration, works through the rotors' lag. With none it would ring.
+    lag = rotor.lag_s / STATED_LAG_S
+    derivative_s, lift = gains.rate_derivative_s * lag, gains.lift * profile.hover_share * min(lag, 1)
+    yaw_p = YAW_RATE_GAIN * profile.inertia_kgm2[2] / (1.5 * arm_n * rotor.yaw_torque_m)
+    values = {"ATC_RAT_YAW_P": yaw_p, "ATC_RAT_YAW_I": agility * yaw_p / 2}
+    values["ATC_ANG_YAW_P"] = YAW_ANGLE_GAIN / max(lag, 1) ** 0.5
+    for axis, acceleration in tilting.items():
+        for term, share in (("P", 1), ("I", agility * gains.rate_integral), ("D", derivative_s)):
+            values[f"ATC_RAT_{axis}_{term}"] = share * agility * gains.rate / acceleration
+        values[f"ATC_ANG_{axis}_P"] = agility * gains.angle
     values |= {
-        "ATC_INPUT_TC": gains.input_s,
-        "PSC_POSXY_P": gains.position,
-        "PSC_VELXY_P": gains.velocity,
-        "PSC_VELXY_I": gains.velocity_integral,
+        "ATC_INPUT_TC": gains.input_s / agility,
+        "PSC_POSXY_P": agility * gains.position,
+        "PSC_VELXY_P": agility * gains.velocity,
+        "PSC_VELXY_I": agility**2 * gains.velocity_integral,
         "PSC_VELXY_D": gains.velocity_derivative,
-        "PSC_POSZ_P": gains.height,
-        "PSC_VELZ_P": gains.climb,
-        "PSC_ACCZ_P": gains.lift * profile.hover_share,
+        "PSC_POSZ_P": profile.agility * gains.height,
+        "PSC_VELZ_P": profile.agility * gains.climb,
+        "PSC_ACCZ_P": lift,
         "PSC_ACCZ_I": 2 * gains.lift * profile.hover_share,
     }
-    return {name: round(value, 4) for name, value in values.items()}
+    return {name: round(min(max(values[name], low), high), 5) for name, (low, high) in GAIN_RANGES.items()}
 
 
 def wanted_parameters(profile: Profile, site: Site) -> dict[str, float]:

@@ -140,19 +140,22 @@ class Bench:
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_observer_is_a_first_order_filter_of_what_the_rotors_do_not_explain(seed):
+def test_the_observer_is_a_low_pass_filter_of_what_the_rotors_do_not_explain(seed):
     random, bench, mixer, gains = np.random.default_rng(seed), Bench(), Mixer(PROFILE), PROFILE.gains
     push_n, twist_nm = random.normal(0, 2, 3), random.normal(0, 0.02, 3)
     thrusts = told = bench.hover
-    force = trend = torque = ZERO
+    smoothing = 1 - 1 / (1 + 0.5 + 0.5**2 / 2)  # 100 rad/s, to second order
+    once = twice = force = trend = torque = ZERO
     for _ in range(300):
         wrench = wrench_of(thrusts)
         thrusts = thrusts + share(1 / PROFILE.rotor.lag_s) * (told - thrusts)
         told = bench.hover + random.normal(0, 0.3, 6)
         bench.outputs = [mixer.output_of(each) for each in told]
         bench.feel(wrench + np.append(0, twist_nm), push_n, airborne=False)
-        change = share(gains.force_observer) * (push_n - force)
-        force, trend = force + change, trend + share(20) * (change / DT - trend)
+        once = once + smoothing * (push_n - once)
+        twice = twice + smoothing * (once - twice)
+        change = share(gains.force_observer) * (twice - force)
+        force, trend = force + change, trend + share(gains.force_trend) * (change / DT - trend)
         torque = torque + share(gains.torque_observer) * (twist_nm - torque)
         observed = bench.estimator.observer.estimate
         assert observed[0] == pytest.approx(force, rel=0.01, abs=0.005)

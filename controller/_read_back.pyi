@@ -1,0 +1,2 @@
+class ReadBack:
+    throttle_gain: float
