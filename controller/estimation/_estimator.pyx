@@ -13,7 +13,7 @@ cdef class Estimator:
     cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
-        self.detector.feel_floor(dt)
+        self.detector.sense(dt)
         if not airborne:
             self.detector.reset()
         cdef bint reconfigured = airborne and self.detector.update(descending, dt)

@@ -6,5 +6,6 @@ class FaultDetector:
     motor_margin: Final[float]
     unloaded_s: Final[float]
     oscillating: Final[bool]
+    holds_a_motor: Final[bool]
     lopsided: Final[bool]
     touched_down: Final[bool]

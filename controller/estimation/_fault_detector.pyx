@@ -16,17 +16,18 @@ from params import thresholds
 from params.profile import GRAVITY_MPS2
 
 cdef double RECENT_RATE = 90.0  # rad/s, of each of two poles
-cdef double USUAL_RATE = 0.7, SETTLING_RATE = 15.0
-cdef double SETTLING_S = 0.25  # after lift-off, to learn what a wrong mass or an off-centre load leaves unexplained
+cdef double USUAL_RATE = 0.7, SLOW_RATE = 4.0
+cdef double SETTLING_S = 0.3  # after lift-off, to learn what a wrong mass or an off-centre load leaves unexplained
 cdef double LEARNING_S = 3.0  # and to learn the scatter and the hover
 cdef double LOST_SHARE = thresholds.MOTOR_LOST_SHARE, MOST_LOST_SHARE = 0.65
-cdef double SCATTERS = 5.0  # by which a loss must stand out
+cdef double SCATTERS = 5.0, LEAST_SCATTERS = 4.0  # by which a partial loss must stand out, and any loss
 cdef double FIRST_SCATTER = 0.03, LEAST_SCATTER = 0.012  # of the weight
 cdef double LEAST_LOSS = 0.06  # of the weight, to stand clear of the noise
 cdef double LEAST_FIT = 0.8  # the share of the change, squared, that the rotor must account for
+cdef double LEAST_LIKENESS = 0.75  # leaving the ground effect loses thrust alone, which is like a rotor by 0.58
+cdef double VERDICT_SHARE = 0.7  # of the loss that raises suspicion, because a trial averages the scatter down
 cdef double SUSPECT_S = 0.009
 cdef double TRIAL_S = thresholds.MOTOR_TRIAL_S
-cdef double TRIAL_RATE = 20.0, HEALTH_RATE = 5.0  # rad/s: how fast a motor's health is followed on trial, and after it
 # Of weight times arm, since the take-off and in all: a motor that fades too slowly to be named, or a shifted load
 cdef double LEANED_SHARE = 0.12, LOPSIDED_SHARE = 0.2, LOPSIDED_S = 0.3
 cdef double FLOOR_PUSH_SHARE = 0.15  # of the weight
@@ -42,21 +43,25 @@ cdef class FaultDetector:
         self.arm, self.yaw_arm = profile.arm_m, profile.rotor.yaw_torque_m
         self.roll_swings = Oscillation()
         self.pitch_swings = Oscillation()
+        self.trial = MotorTrial()
         self.reset()
 
     cdef void reset(self) noexcept nogil:
         cdef int motor
         self.airborne_s = self.suspected_s = self.lopsided_s = 0
         self.lost_motor, self.motor_margin = 0, NAN
-        self.holds_a_motor = self.lopsided = self.oscillating = self.touched_down = False
-        self.recent = self.smoothed = self.last = self.observer.unexplained
+        self.lopsided = self.oscillating = self.touched_down = False
         cdef double first = (FIRST_SCATTER * self.weight) ** 2
         self.scatter = Wrench(first, vec(first * self.arm**2, first * self.arm**2, first * self.yaw_arm**2))
-        self.usual = Wrench(0, self.recent.torque)
+        self.usual = Wrench(0, vec(0, 0, 0))
         for motor in range(6):
-            self.held[motor], self.health[motor] = 0, 1
+            self.kept[motor], self.known[motor] = 0, 1
+        self.trial.suspect = -1
+        self._hold()
 
-    cdef void feel_floor(self, double dt) noexcept nogil:
+    cdef void sense(self, double dt) noexcept nogil:
+        """For every sample, on the ground too."""
+        self._filter(dt)
         self.climb_acceleration += blend(RESTING_RATE, dt) * (-self.observer.acceleration.z - self.climb_acceleration)
         cdef bint unloaded = self.observer.wrench.thrust < RESTING_THRUST * (self.weight - self.usual.thrust)
         self.unloaded_s = self.unloaded_s + dt if unloaded else 0
@@ -64,55 +69,101 @@ cdef class FaultDetector:
 
     cdef bint update(self, bint descending, double dt) noexcept nogil:
         """Returns whether a motor has just left the mixer or come back, so that the observer's estimate is stale."""
-        cdef int motor
-        cdef double share = blend(RECENT_RATE, dt)
         self.airborne_s += dt
-        # The rotors' tones lie near half the sample rate, where the mean of two samples cancels them.
-        self.smoothed = wrench_toward(self.smoothed, wrench_toward(self.last, self.observer.unexplained, 0.5), share)
-        self.recent, self.last = wrench_toward(self.recent, self.smoothed, share), self.observer.unexplained
-        for motor in range(6):
-            self.thrusts[motor] += share / 2 * (self.observer.thrusts[motor] - self.thrusts[motor])
         if self.airborne_s < SETTLING_S:
-            self.usual = wrench_toward(self.usual, self.recent, blend(SETTLING_RATE, dt))
+            self.usual = wrench_toward(self.usual, self.recent, dt / self.airborne_s)
             return False
 
-        cdef Wrench change = Wrench(self.recent.thrust - self.usual.thrust, sub(self.recent.torque, self.usual.torque))
+        cdef Wrench change = _plus(self.recent, self.usual, -1)
         self.touched_down |= descending and self.resting_s > RESTING_S
         cdef bint pushed = change.thrust > FLOOR_PUSH_SHARE * self.weight and (descending or self.unloaded_s > 0)
         if self.touched_down or pushed:
             return False  # the floor is pushing, which says nothing about the motors
+        if self.trial.suspect >= 0:
+            return self._go_on_with_trial(change, dt)
+
         cdef Vec rates = self.observer.last_rates
         self.oscillating |= self.roll_swings.update(rates.x, dt) | self.pitch_swings.update(rates.y, dt)
         self.usual = wrench_toward(self.usual, self.recent, blend(USUAL_RATE, dt))
-        if self.holds_a_motor:
-            for motor in range(6):
-                if self.held[motor] and self._try(motor, change, dt):
-                    return True
-        elif not descending:
-            self._measure_scatter(change, dt)
+        self._measure_scatter(change, dt)
+        self._check_balance(dt)
+        if not (descending or self.holds_a_motor):
             self._measure_margin(dt)
 
-        if self.airborne_s < LEARNING_S:
-            self.at_take_off = self.usual
-        cdef double leaned = hypot(
-            self.usual.torque.x - self.at_take_off.torque.x, self.usual.torque.y - self.at_take_off.torque.y
-        )
-        leaned = larger(leaned / LEANED_SHARE, hypot(self.usual.torque.x, self.usual.torque.y) / LOPSIDED_SHARE)
-        self.lopsided_s = self.lopsided_s + dt if leaned > self.weight * self.arm else 0
-        self.lopsided |= self.lopsided_s > LOPSIDED_S
-
-        motor = self._best_explanation(change)
-        self.suspected_s = self.suspected_s + dt if motor >= 0 and motor == self.suspect else 0
-        self.suspect = motor
+        cdef int motor = self._best_explanation(change)
+        self.suspected_s = self.suspected_s + dt if motor >= 0 and motor == self.candidate else 0
+        self.candidate = motor
         if self.suspected_s <= SUSPECT_S:
             return False
-        # An arm with no rotor cannot fly. If both seem lost, the first was blamed wrongly.
-        cdef int partner = self.observer.model.partner(motor)
-        self.held[partner], self.health[partner] = 0, 1
-        self.held[motor], self.health[motor], self.trial_s[motor] = self.thrusts[motor], 0, 0
-        self.holds_a_motor, self.suspected_s = True, 0
-        self.recent = self.smoothed = self.last = self.usual
+        cdef Wrench signature = self._signature(motor, self.thrusts)
+        self.suspected_s, self.before = 0, self.slow_thrusts
+        self.trial.begin(motor, change, self._overlap(signature, signature))
+        self._hold()
         return True
+
+    cdef void _filter(self, double dt) noexcept nogil:
+        """Renews `recent`, as if the motor on trial were sound: its evidence must not depend on the verdict so far."""
+        cdef Wrench newest = self.observer.unexplained, signature
+        cdef double share = blend(RECENT_RATE, dt), assumed
+        cdef int motor = self.trial.suspect
+        if motor >= 0:
+            signature, assumed = self._signature(motor, self.observer.thrusts), self.health[motor] - self.known[motor]
+            newest = _plus(newest, signature, assumed)
+        # The rotors' tones lie near half the sample rate, where the mean of two samples cancels them.
+        self.smoothed = wrench_toward(self.smoothed, wrench_toward(self.last, newest, 0.5), share)
+        self.recent, self.last = wrench_toward(self.recent, self.smoothed, share), newest
+        for motor in range(6):
+            self.thrusts[motor] += share / 2 * (self.observer.thrusts[motor] - self.thrusts[motor])
+            self.slow_thrusts[motor] += blend(SLOW_RATE, dt) * (self.thrusts[motor] - self.slow_thrusts[motor])
+
+    cdef bint _go_on_with_trial(self, Wrench change, double dt) noexcept nogil:
+        cdef double overlaps[6]
+        cdef double sizes[6]
+        cdef Wrench signature
+        cdef int motor, was = self.trial.suspect
+        for motor in range(6):
+            signature = self._signature(motor, self.thrusts)
+            overlaps[motor], sizes[motor] = self._overlap(signature, change), self._overlap(signature, signature)
+        self.trial.update(change, overlaps, sizes, dt)
+        self._hold()
+        if self.trial.age_s < TRIAL_S:
+            return self.trial.suspect != was
+
+        motor, self.trial.suspect = self.trial.suspect, -1
+        signature = self._signature(motor, self.thrusts)
+        cdef double loss = self.known[motor] - self.health[motor]
+        cdef bint is_like = self._likeness(signature, self.trial.change) > LEAST_LIKENESS
+        cdef double least_loss = self._least_loss(signature) if is_like else MOST_LOST_SHARE
+        if loss > larger(VERDICT_SHARE * least_loss, LOST_SHARE):
+            self.lost_motor, self.known[motor], self.kept[motor] = motor + 1, self.health[motor], self.held[motor]
+            self.recent = self.smoothed = self.last = self.usual
+            self._hold()
+            return False
+        self.usual = _plus(self.usual, self.trial.change, 1)
+        self.acquittals += 1
+        self._hold()
+        return True
+
+    cdef void _hold(self) noexcept nogil:
+        """Takes out of the mixer the motors that have failed, and the one on trial."""
+        cdef int motor, suspect = self.trial.suspect
+        self.health, self.held = self.known, self.kept
+        if suspect >= 0:
+            self.health[suspect] = clamp(self.known[suspect] - self.trial.loss(), 0, 1)
+            self.held[suspect] = self.kept[suspect] or larger(self.before[suspect], LEAST_LOSS * self.weight)
+        self.holds_a_motor = False
+        for motor in range(6):
+            if self.held[motor] and self.held[self.observer.model.partner(motor)] and motor + 1 == self.lost_motor:
+                self.held[motor] = 0  # an arm needs one rotor in the mixer, so the one blamed before gets another try
+            self.holds_a_motor |= self.held[motor] > 0
+
+    cdef void _check_balance(self, double dt) noexcept nogil:
+        if self.airborne_s < LEARNING_S:
+            self.at_take_off = self.usual
+        cdef Vec whole = self.usual.torque, since = sub(whole, self.at_take_off.torque)
+        cdef double leaned = larger(hypot(since.x, since.y) / LEANED_SHARE, hypot(whole.x, whole.y) / LOPSIDED_SHARE)
+        self.lopsided_s = self.lopsided_s + dt if leaned > self.weight * self.arm else 0
+        self.lopsided |= self.lopsided_s > LOPSIDED_S
 
     cdef void _measure_margin(self, double dt) noexcept nogil:
         """What one rotor can lift, over what the hardest-working arm lifts now: the true mass, balance and battery."""
@@ -124,41 +175,16 @@ cdef class FaultDetector:
         if self.airborne_s > LEARNING_S:
             self.motor_margin = 1 / most
 
-    cdef Wrench _signature(self, int motor) noexcept nogil:
-        """What this motor adds to the wrench when it is healthy."""
-        cdef double thrusts[6]
+    cdef Wrench _signature(self, int motor, const double* thrusts) noexcept nogil:
+        """What this motor adds to the wrench when it is sound."""
+        cdef double given[6]
         cdef int other
         for other in range(6):
-            thrusts[other] = self.thrusts[other] * self.health[other]
-        thrusts[motor] = 0
-        cdef Wrench without = self.observer.model.wrench(thrusts)
-        thrusts[motor] = self.thrusts[motor]
-        cdef Wrench whole = self.observer.model.wrench(thrusts)
-        return Wrench(whole.thrust - without.thrust, sub(whole.torque, without.torque))
-
-    cdef bint _try(self, int motor, Wrench change, double dt) noexcept nogil:
-        """Follows the health of a motor that is held. Returns whether it has just been found sound."""
-        cdef Wrench signature = self._signature(motor)
-        cdef bint on_trial = self.trial_s[motor] <= TRIAL_S
-        cdef double surplus = self._overlap(signature, change) / (self._overlap(signature, signature) + 1e-9)
-        cdef int other
-        self.health[motor] += surplus * dt * (TRIAL_RATE if on_trial else HEALTH_RATE)
-        self.health[motor] = clamp(self.health[motor], 0, 1.2)
-        self.trial_s[motor] += dt
-        if not on_trial or self.trial_s[motor] <= TRIAL_S:
-            return False
-        if self.health[motor] < 1 - self._least_loss(signature):
-            self.lost_motor = motor + 1
-            return False
-        self.usual.thrust += (self.health[motor] - 1) * signature.thrust
-        self.usual.torque = add_scaled(self.usual.torque, signature.torque, self.health[motor] - 1)
-        self.held[motor], self.health[motor] = 0, 1
-        self.recent = self.smoothed = self.last = self.usual
-        self.acquittals += 1
-        self.holds_a_motor = False
-        for other in range(6):
-            self.holds_a_motor |= self.held[other] > 0
-        return True
+            given[other] = thrusts[other] * self.known[other]
+        given[motor] = 0
+        cdef Wrench without = self.observer.model.wrench(given)
+        given[motor] = thrusts[motor]
+        return _plus(self.observer.model.wrench(given), without, -1)
 
     cdef void _measure_scatter(self, Wrench change, double dt) noexcept nogil:
         """How much each part of the wrench varies on sound rotors. A loss itself must not count."""
@@ -182,16 +208,28 @@ cdef class FaultDetector:
         cdef double best = LEAST_FIT * self._overlap(change, change), size, lost
         cdef Wrench signature
         cdef int motor, found = -1
+        cdef bint stands_out
         for motor in range(6):
-            signature = self._signature(motor)
+            signature = self._signature(motor, self.thrusts)
             size = self._overlap(signature, signature)
             lost = -self._overlap(signature, change) / (size + 1e-9)
-            if lost > 0 and lost * lost * size > best:
+            if lost > 0 and self.known[motor] > LOST_SHARE and lost * lost * size > best:
                 best = lost * lost * size
-                found = motor if lost > self._least_loss(signature) and not self.held[motor] else -1
-                found = found if lost * signature.thrust > LEAST_LOSS * self.weight else -1
+                stands_out = lost > self._least_loss(signature) and best > LEAST_SCATTERS**2
+                found = motor if stands_out and lost * signature.thrust > LEAST_LOSS * self.weight else -1
         return found
+
+    cdef double _likeness(self, Wrench signature, Wrench change) noexcept nogil:
+        """The cosine between a loss and the change, with each torque in the newtons of thrust that would cause it."""
+        cdef Vec levers = vec(self.arm, self.arm, self.yaw_arm)
+        cdef Vec a = over(signature.torque, levers), b = over(change.torque, levers)
+        cdef double sizes = (signature.thrust**2 + dot(a, a)) * (change.thrust**2 + dot(b, b))
+        return -(signature.thrust * change.thrust + dot(a, b)) / sqrt(sizes + 1e-9)
 
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil:
         """A dot product in which each part counts by how little it scatters."""
         return a.thrust * b.thrust / self.scatter.thrust + dot(a.torque, over(b.torque, self.scatter.torque))
+
+
+cdef inline Wrench _plus(Wrench a, Wrench b, double factor) noexcept nogil:
+    return Wrench(a.thrust + factor * b.thrust, add_scaled(a.torque, b.torque, factor))

@@ -182,6 +182,7 @@ class Companion:
             pipeline.reference_speed_mps,
             pipeline.error_m,
             detector.lost_motor,
+            detector.holds_a_motor,
             detector.lopsided,
             detector.oscillating,
             detector.motor_margin,

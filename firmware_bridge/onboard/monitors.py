@@ -85,7 +85,8 @@ class Monitors:
             events[Event.MOTOR_LOST] = Cause(Reason.MOTOR_FAILED, now.lost_motor)
         if now.lopsided and self._trusts_rotor_model:
             events[Event.LOPSIDED] = Cause(Reason.LOPSIDED)
-        if now.track_error_m > thresholds.OFF_TRACK_M and state in COMMANDING:
+        is_on_five = now.holds_a_motor and self._trusts_rotor_model  # on which ArduPilot's LAND would be a fall
+        if now.track_error_m > thresholds.OFF_TRACK_M and state in COMMANDING and not is_on_five:
             events[Event.OFF_TRACK] = Cause(Reason.OFF_TRACK, now.track_error_m)
         if not (problem := battery_problem(self._battery, now.autopilot)):
             self._battery_good_s = now.time_s

@@ -28,6 +28,7 @@ class Snapshot(NamedTuple):
     reference_speed_mps: float
     track_error_m: float
     lost_motor: int  # 1 to 6, or 0
+    holds_a_motor: bool  # a lost one, or one on trial
     lopsided: bool
     oscillating: bool
     motor_margin: float  # one rotor's thrust over what its arm lifts; NaN until measured
