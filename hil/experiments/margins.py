@@ -35,6 +35,10 @@ VEHICLES = {
 }
 
 
+def filters(gyro_hz: float, accelerometer_hz: float) -> dict[str, float]:
+    return {"INS_GYRO_FILTER": gyro_hz, "INS_ACCEL_FILTER": accelerometer_hz}
+
+
 def vehicle(mass_kg: float, lag_s: float) -> Profile:
     inertia, arm_m, radius_m, thrust_n = VEHICLES[mass_kg]
     rotor = Rotor(max_thrust_n=thrust_n, lag_s=lag_s, coaxial_loss=0.25, yaw_torque_m=0.07 * arm_m)

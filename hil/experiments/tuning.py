@@ -82,8 +82,7 @@ def _with(profile: Profile, part: Part, values: Sequence[float]) -> Profile:
 def _in(setup: Setup, world: World, filters_hz: tuple[int, int], seed: int) -> Setup:
     """Keeps the site's pose source and ground link."""
     world = world.model_copy(update=World.of_site(setup.site).model_dump(exclude_unset=True))
-    parameters = dict(zip(("INS_GYRO_FILTER", "INS_ACCEL_FILTER"), filters_hz, strict=True))
-    return replace(setup, world=world, parameters=parameters, seed=SEED + seed)
+    return replace(setup, world=world, parameters=margins.filters(*filters_hz), seed=SEED + seed)
 
 
 def cost_m(profile: Profile, site: Site, part: Part) -> float:

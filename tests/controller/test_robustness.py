@@ -19,7 +19,7 @@ OURS = pytest.mark.parametrize("level", ["motors", "attitude"])
 
 
 def setup_of(level, profile=None, filters=(20, 20), world="default", **changes):
-    parameters = {"INS_GYRO_FILTER": filters[0], "INS_ACCEL_FILTER": filters[1]}
+    parameters = margins.filters(*filters)
     return Setup(
         profile or Profile(), Site(output=level), World.preset(world, **changes), seed=2, parameters=parameters
     )
@@ -95,3 +95,12 @@ def test_ardupilots_gains_stay_in_its_documented_ranges(inertia, lag_s):
     most = {"ATC_RAT_PIT_P": 0.5, "ATC_RAT_RLL_D": 0.05, "ATC_RAT_YAW_I": 1, "PSC_VELXY_P": 6, "PSC_VELXY_I": 1}
     most |= {"PSC_POSXY_P": 2, "PSC_POSZ_P": 3, "PSC_VELZ_P": 8, "PSC_ACCZ_P": 1.5}
     assert all(0 <= values[name] <= most[name] for name in most) and values["ATC_ANG_RLL_P"] >= 3
+
+
+@LEVELS
+def test_trim_compensation_and_slow_read_back_together_cost_under_half_as_much_again(level):
+    def mean_m(**world):
+        setups = (replace(setup_of(level, world="lab", **world), seed=seed) for seed in range(3))
+        return sum(trials.figure_of_eight(setup, 0.95, 1).rms_m for setup in setups) / 3
+
+    assert mean_m(trim_deg=4, sag=0.1, battery_compensation=True, slow_read_back=True) < 1.5 * mean_m() < 0.03

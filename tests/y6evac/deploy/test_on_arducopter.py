@@ -10,12 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from scipy import signal
 from scipy.spatial.transform import Rotation
 
 from firmware_bridge.frames import attitude_to_building, to_building
 from firmware_bridge.ground.operator import Operator
+from firmware_bridge.logs.flight_log import Channel, read_log
 from firmware_bridge.mavlink.links import Role, Signer
+from firmware_bridge.mavlink.messages import COMPANION, decode, mavlink, sender_of
 from firmware_bridge.mavlink.signing import read_key
+from firmware_bridge.onboard.states import COMMANDING
 from hil.autopilots import sitl_launcher
 from hil.autopilots.sitl import STEP_S, find_arducopter
 from hil.cable import open_served_link
@@ -127,13 +131,48 @@ def test_the_carry_test_measures_the_delay_against_ardupilots_imu(lab):
     assert len(result["problems"]) == 1 and result["mounting_deg"] == pytest.approx([0, 0, 0], abs=2)
 
 
-def start_with_its_own_physics(lab):
+# Six tones of this size come to about 5 m/s2 and 0.03 rad/s. The wind blows at any height.
+VIBRATION_AND_WIND = {
+    "SIM_VIB_MOT_MAX": 150,
+    "SIM_ACC1_RND": 3,
+    "SIM_ACC2_RND": 3,
+    "SIM_GYR1_RND": 1,
+    "SIM_GYR2_RND": 1,
+}
+VIBRATION_AND_WIND |= {"SIM_WIND_SPD": 2, "SIM_WIND_TURB": 0.5, "SIM_WIND_T": 1}
+
+
+def chatter_us(log):
+    """`motor_chatter_us` by SciPy, from the outputs that were reported while the companion was in command."""
+    commanding, outputs = False, []
+    for record in read_log(log).records():
+        if record.message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT and sender_of(record.frame) == COMPANION:
+            commanding = decode(record.frame).custom_mode in COMMANDING
+        elif record.message_id == mavlink.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW and record.channel == Channel.FROM_AUTOPILOT:
+            message = decode(record.frame)
+            outputs += [[getattr(message, f"servo{pin}_raw") for pin in range(1, 7)]] * commanding
+    assert len(outputs) > 1000
+    return (
+        signal.lfilter(*signal.butter(2, 10, "high", fs=200), np.subtract(outputs, outputs[0]), axis=0)
+        .std(axis=0)
+        .max()
+    )
+
+
+def start_with_its_own_physics(lab, weather):
     """Starts `arducopter --model y6` in a network namespace, in which the lab's commands then run."""
     if not shutil.which("nsenter"):
         pytest.skip("nsenter is not on PATH")
     # All that it gets by hand is a calibrated accelerometer, as it does from sim_vehicle.py.
     names = [(f"INS_ACC{imu}OFFS_{axis}", f"INS_ACC{imu}SCAL_{axis}") for imu in ("", "2") for axis in "XYZ"]
-    (lab.folder / "calibration.parm").write_text("".join(f"{offset} 0.001\n{scale} 1.001\n" for offset, scale in names))
+    (lab.folder / "calibration.parm").write_text(
+        "".join(
+            [
+                *(f"{offset} 0.001\n{scale} 1.001\n" for offset, scale in names),
+                *(f"{name} {value}\n" for name, value in weather.items()),
+            ]
+        )
+    )
     ours, theirs = socket.socketpair()
     with ours, theirs:
         launcher = [sys.executable, sitl_launcher.__file__, theirs.fileno()]
@@ -157,8 +196,9 @@ def test_a_set_up_that_is_interrupted_after_a_reboot_puts_everything_back(lab):
     assert "upload the script" in again.said
 
 
-def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
-    start_with_its_own_physics(lab)
+@pytest.mark.parametrize("weather", [{}, VIBRATION_AND_WIND], ids=["calm", "vibration and wind"])
+def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab, weather):
+    start_with_its_own_physics(lab, weather)
     lab.site["links"] |= {"autopilot": "tcp:127.0.0.1:5760", "serial_port": 0}
     lab.site["pose"] = {"source": "sitl", "delay_s": 0.005, "placement": {"origin_m": [-1.5, -1.8, 0]}}
     guess = {"frame": "Y6A", "mass_kg": 3.0, "rotor": {"max_thrust_n": 10, "coaxial_loss": 0}}
@@ -173,7 +213,8 @@ def test_a_profile_fitted_to_ardupilots_own_y6_flies_a_route_on_it(lab):
 
     changes = lab.start("setup", "--yes", "--gains", "--profile", "fitted.yaml").result()["changes"]
     assert "ATC_RAT_RLL_P" in [each["param"] for each in changes]
-    assert lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()["outcome"] == "evacuated"
+    flight = lab.start("fly", lab.table, "--arm", "--profile", "fitted.yaml").result()
+    assert flight["outcome"] == "evacuated" and chatter_us(lab.folder / flight["logs"][0]) < 30
 
     restored = lab.start("setup", "--yes", "--restore", "wiped.parm").result()["changes"]
     now = {each["param"]: each["new"] for each in restored}
