@@ -27,7 +27,7 @@ cdef class Pipeline:
     cdef readonly ReadBack read_back
     cdef Wrench sent[REMEMBERED]
     cdef unsigned int ticks
-    cdef double period, attitude_lead, rotor_lead, rundown, arm, weight
+    cdef double period, attitude_lead, angle_gain, rotor_lead, rundown, arm, weight
     cdef double autopilot_pace, extra_lead
     cdef readonly double delay_s
 

@@ -2,7 +2,7 @@
 
 from controller._algebra cimport (
     Vec, add, add_scaled, axes_of, blend, capped_level, clamp, compose, larger, norm, over, scale, small_turn, smaller,
-    sub, tuple_of, upright_attitude, vec, vec_of, yaw_of,
+    sub, to_body, tuple_of, upright_attitude, vec, vec_of, yaw_of,
 )
 from controller._records cimport wrench_toward
 from controller._se3 cimport Demand
@@ -21,7 +21,7 @@ cdef class Pipeline:
         self.shaper, self.controller, self.mixer, self.period = shaper, controller, controller.mixer, period_s
         gains = profile.scaled_gains
         self.attitude_lead, self.rotor_lead = gains.attitude_lead_s, gains.rotor_lead
-        self.autopilot_pace = 1
+        self.autopilot_pace, self.angle_gain = 1, max(profile.autopilot_gains.angle * profile.agility, 3)
         self.arm, self.weight = profile.arm_m, profile.mass_kg * GRAVITY_MPS2
 
     def calibrate(self, profile, double pace, double extra_lead_s):
@@ -100,7 +100,9 @@ cdef class Pipeline:
         for motor in range(6):
             out.outputs[motor] = self.mixer.output_for(thrusts[motor])
         cdef double yaw = self.shaper.reference.yaw + self.attitude_lead * self.shaper.reference.yaw_rate
-        out.attitude = upright_attitude(scale(down, 1 / norm(down)), yaw)
+        # ArduPilot's rate loop takes part of a turn for roll and pitch when its IMU is askew, and leans to undo that.
+        cdef Vec askew = to_body(self.navigator.trim, vec(0, 0, state.rates.z / self.angle_gain))
+        out.attitude = compose(upright_attitude(scale(down, 1 / norm(down)), yaw), small_turn(vec(askew.x, askew.y, 0)))
         cdef double full_thrust = 3 * (2 - self.mixer.coaxial_loss) * self.mixer.max_thrust
         out.throttle = clamp(wrench.thrust / (full_thrust * self.read_back.throttle_gain), 0, 1)
         if driving:

@@ -77,7 +77,9 @@ cdef class Navigator:
             self._measure_noise()
             if self.filter.unpropagated_s > GAP_S / 3:
                 self.filter.propagate()
-        self.state = self.reported = reported[0]
+        self.reported = reported[0]
+        self.reported.rates = to_world(self.trim, reported.rates)  # ArduPilot trims the attitude alone
+        self.state = self.reported
         if not self.has_own_fixes and self.filter.fix_age_s > REPORTED_FIX_S:
             self._trust(self._fix(reported.position, yaw_of(reported.attitude), 0))
         self.state.position, self.state.velocity = self.filter.state.position, self.filter.state.velocity

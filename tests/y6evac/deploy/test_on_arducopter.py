@@ -139,6 +139,7 @@ VIBRATION_AND_WIND = {
     "SIM_GYR1_RND": 1,
     "SIM_GYR2_RND": 1,
 }
+VIBRATION_AND_WIND |= {"SIM_INS_THR_MIN": 0.3}  # below it, SITL has tones of a few hertz at full size, as no rotor does
 VIBRATION_AND_WIND |= {"SIM_WIND_SPD": 2, "SIM_WIND_TURB": 0.5, "SIM_WIND_T": 1}
 
 
