@@ -98,9 +98,10 @@ def test_ardupilots_gains_stay_in_its_documented_ranges(inertia, lag_s):
 
 
 @LEVELS
-def test_trim_compensation_and_slow_read_back_together_cost_under_half_as_much_again(level):
+@pytest.mark.parametrize("filters", [(80, 40), (20, 20)])
+def test_trim_compensation_and_slow_read_back_together_cost_under_half_as_much_again(level, filters):
     def mean_m(**world):
-        setups = (replace(setup_of(level, world="lab", **world), seed=seed) for seed in range(3))
+        setups = (replace(setup_of(level, None, filters, "lab", **world), seed=seed) for seed in range(3))
         return sum(trials.figure_of_eight(setup, 0.95, 1).rms_m for setup in setups) / 3
 
     assert mean_m(trim_deg=4, sag=0.1, battery_compensation=True, slow_read_back=True) < 1.5 * mean_m() < 0.03
