@@ -34,7 +34,7 @@ def test_it_does_not_arm_on_a_slow_ground_link(delay_s):
     assert not flight.plant.has_flown and State.ARMING not in flight.states
 
 
-@pytest.mark.parametrize("level", ["motors"])
+@pytest.mark.parametrize("level", ["motors", "attitude"])
 def test_a_very_noisy_accelerometer_raises_no_alarm(level):
     site = Site(output=level)
     flight = Tapped(patterns.square(site), site=site, world=World(accelerometer_noise=1.5))
