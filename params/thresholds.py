@@ -49,6 +49,7 @@ OSCILLATION_DPS = 35.0  # how far the roll or pitch rate swings to each side
 OSCILLATION_S = 1.0
 MOTOR_TRIAL_S = 0.5
 LEAST_MEASURED_MARGIN = 1.1  # of one rotor's thrust over what its arm lifts
+SLOPE_DEG = 10.0  # on ground this steep ArduPilot sees no landing, so the companion disarms it
 DISARM_RESTING_S = 4.0  # on the floor in LAND, before it disarms an autopilot that has not noticed
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
 RUNDOWN_S = 0.3  # from touchdown until ArduPilot is asked to land

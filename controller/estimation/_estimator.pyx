@@ -13,7 +13,7 @@ cdef class Estimator:
     cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
-        self.detector.sense(dt)
+        self.detector.sense(self.navigator.state.velocity.z, dt)
         if not airborne:
             self.detector.reset()
         cdef bint reconfigured = airborne and self.detector.update(descending, dt)

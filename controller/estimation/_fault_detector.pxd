@@ -6,7 +6,9 @@ from controller.estimation._oscillation cimport Oscillation
 
 cdef class FaultDetector:
     cdef DisturbanceObserver observer  # only read
-    cdef double weight, arm, yaw_arm, airborne_s, suspected_s, lopsided_s, resting_s, climb_acceleration
+    cdef double weight, arm, yaw_arm, airborne_s, suspected_s, lopsided_s, propped_s
+    cdef double sink, climb_acceleration
+    cdef bint has_sunk
     cdef int candidate
     cdef MotorTrial trial
     cdef Oscillation roll_swings, pitch_swings
@@ -23,10 +25,10 @@ cdef class FaultDetector:
     cdef readonly bint holds_a_motor, lopsided, oscillating, touched_down
     cdef readonly int lost_motor  # 1 to 6, or 0
     cdef readonly int acquittals
-    cdef readonly double unloaded_s, motor_margin
+    cdef readonly double unloaded_s, resting_s, motor_margin
 
     cdef void reset(self) noexcept nogil
-    cdef void sense(self, double dt) noexcept nogil
+    cdef void sense(self, double sink, double dt) noexcept nogil
     cdef bint update(self, bint descending, double dt) noexcept nogil
     cdef void _measure_margin(self, double dt) noexcept nogil
     cdef void _filter(self, double dt) noexcept nogil

@@ -31,6 +31,7 @@ cdef double TRIAL_S = thresholds.MOTOR_TRIAL_S
 # Of weight times arm, since the take-off and in all: a motor that fades too slowly to be named, or a shifted load
 cdef double LEANED_SHARE = 0.12, LOPSIDED_SHARE = 0.2, LOPSIDED_S = 0.3
 cdef double FLOOR_PUSH_SHARE = 0.15  # of the weight
+cdef double PROPPED_MPS = 0.15, PROPPED_S = 0.35  # a descent is twice as fast at the least
 cdef double RESTING_RATE = 25.0  # rad/s, to see through vibration
 cdef double RESTING_MPS2 = 2, RESTING_S = 0.08
 cdef double RESTING_THRUST = 0.6  # of the hover thrust; with so little, a vehicle in the air would be falling
@@ -48,7 +49,7 @@ cdef class FaultDetector:
 
     cdef void reset(self) noexcept nogil:
         cdef int motor
-        self.airborne_s = self.suspected_s = self.lopsided_s = 0
+        self.airborne_s = self.suspected_s = self.lopsided_s = self.propped_s = 0
         self.lost_motor, self.motor_margin = 0, NAN
         self.lopsided = self.oscillating = self.touched_down = False
         cdef double first = (FIRST_SCATTER * self.weight) ** 2
@@ -59,9 +60,10 @@ cdef class FaultDetector:
         self.trial.suspect = -1
         self._hold()
 
-    cdef void sense(self, double dt) noexcept nogil:
+    cdef void sense(self, double sink, double dt) noexcept nogil:
         """For every sample, on the ground too."""
         self._filter(dt)
+        self.sink += blend(SLOW_RATE, dt) * (sink - self.sink)
         self.climb_acceleration += blend(RESTING_RATE, dt) * (-self.observer.acceleration.z - self.climb_acceleration)
         cdef bint unloaded = self.observer.wrench.thrust < RESTING_THRUST * (self.weight - self.usual.thrust)
         self.unloaded_s = self.unloaded_s + dt if unloaded else 0
@@ -75,8 +77,12 @@ cdef class FaultDetector:
             return False
 
         cdef Wrench change = _plus(self.recent, self.usual, -1)
-        self.touched_down |= descending and self.resting_s > RESTING_S
         cdef bint pushed = change.thrust > FLOOR_PUSH_SHARE * self.weight and (descending or self.unloaded_s > 0)
+        # On a stair, one foot takes a part of the weight and the controller holds the vehicle level on it.
+        cdef bint propped = descending and (pushed or self.propped_s > 0) and self.sink < PROPPED_MPS
+        self.propped_s = self.propped_s + dt if propped and self.has_sunk else 0
+        self.has_sunk = descending and (self.has_sunk or self.sink > 1.5 * PROPPED_MPS)
+        self.touched_down |= descending and (self.resting_s > RESTING_S or self.propped_s > PROPPED_S)
         if self.touched_down or pushed:
             return False  # the floor is pushing, which says nothing about the motors
         if self.trial.suspect >= 0:

@@ -11,6 +11,7 @@ class Navigator:
     contradicted: Final[bool]
     pending_m: Final[float]
     pending_rad: Final[float]
+    tilt_deg: Final[float]
     height_m: Final[float]
     position_ned: Final[Vector]
     velocity_ned: Final[Vector]

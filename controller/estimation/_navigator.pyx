@@ -7,9 +7,9 @@ A step of the pose source goes into the source's alignment, so that its poses st
 believed, the building frame follows it. If not, the building frame stays, for as long as it takes to land.
 """
 
-from math import radians
+from math import degrees, radians
 
-from libc.math cimport INFINITY, NAN, hypot, sqrt
+from libc.math cimport INFINITY, NAN, acos, hypot, sqrt
 
 from controller._algebra cimport (
     add, add_scaled, axes_of, capped, clamp, compose, dot, inverse, larger, norm, small_turn, sub, to_world, toward,
@@ -268,3 +268,7 @@ cdef class Navigator:
     @property
     def reported_position_ned(self):
         return tuple_of(self.reported.position)
+
+    @property
+    def tilt_deg(self):
+        return degrees(acos(clamp(axes_of(self.state.attitude).z.z, -1, 1)))

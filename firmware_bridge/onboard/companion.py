@@ -188,6 +188,7 @@ class Companion:
             detector.motor_margin,
             detector.touched_down,
             detector.unloaded_s,
+            detector.resting_s > 0 and navigator.tilt_deg > thresholds.SLOPE_DEG,
             loop.landing_spot_ned,
             self._commander.failed,
         )

@@ -86,7 +86,7 @@ class Monitors:
         if now.lopsided and self._trusts_rotor_model:
             events[Event.LOPSIDED] = Cause(Reason.LOPSIDED)
         is_on_five = now.holds_a_motor and self._trusts_rotor_model  # on which ArduPilot's LAND would be a fall
-        if now.track_error_m > thresholds.OFF_TRACK_M and state in COMMANDING and not is_on_five:
+        if now.track_error_m > thresholds.OFF_TRACK_M and state in COMMANDING and not (is_on_five or now.touched_down):
             events[Event.OFF_TRACK] = Cause(Reason.OFF_TRACK, now.track_error_m)
         if not (problem := battery_problem(self._battery, now.autopilot)):
             self._battery_good_s = now.time_s

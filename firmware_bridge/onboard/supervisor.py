@@ -114,8 +114,10 @@ class Supervisor:
                     self._descend(now)
             case State.DESCENDING | State.MOTOR_OUT:
                 self._descend(now)
+            case State.LANDING if self._is_stuck_on_floor(now):
+                self._request = AutopilotRequest.DISARM
             case State.LANDING if now.autopilot.mode == LAND:
-                self._request = AutopilotRequest.DISARM if self._is_stuck_on_floor(now) else None
+                self._request = None
             case State.LANDING if now.autopilot.armed and now.autopilot.mode == GUIDED:
                 self._request = AutopilotRequest.LAND
             case State.LANDED if now.time_s - self._entered_s > thresholds.LANDED_S:
@@ -155,9 +157,10 @@ class Supervisor:
         self._floor_down_m = min(down_m + self._site.leading.height_m, start_m if start_m > down_m else math.inf)
 
     def _is_stuck_on_floor(self, now: Snapshot) -> bool:
-        """Vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
+        """A stair, vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
         rested_s = min(now.unloaded_s, now.time_s - self._entered_s)
-        return self._trusts_rotor_model and rested_s > thresholds.DISARM_RESTING_S
+        is_stuck = rested_s > thresholds.DISARM_RESTING_S or (now.touched_down and now.rests_on_slope)
+        return is_stuck and self._trusts_rotor_model
 
     def _fly(self, velocity_ned: Vector, *, take_over: bool = False) -> None:
         """A setpoint of the same step is replaced, but not what it asked for first."""

@@ -172,3 +172,11 @@ def test_an_imu_that_is_mounted_askew_costs_nothing_even_after_lost_samples(leve
 
     result = flight.run(lose_samples)
     assert result.reason == "asked by the guide" and result.tracking_max_m < 0.05
+
+
+@BOTH
+def test_on_a_stair_without_poses_the_propellers_stop_as_soon_as_it_is_down(autopilot):
+    setup = Setup(site=Site(), seed=2, autopilot=autopilot, faults=(Fault("pose-loss", 7.5),))
+    result = Evacuation(train(load_building("two-floors")), setup, (7.5, 7.2, 3)).flight().run()
+    descending, *_, landed = (each for each in result.transitions if each.state > State.BRAKING)
+    assert result.on_stair and Reason.ON_FLOOR in causes(result) and landed.time_s < descending.time_s + 5
