@@ -136,3 +136,20 @@ def test_a_set_up_of_a_real_vehicle_passes_the_check_and_keeps_what_its_owner_me
     current, profile = read_parameters(shared_data / "params" / name), Profile(frame="Y6B")
     changes = changed(current, profile)
     assert found(current | changes, profile) == {} and not [name for name in changes if OWNERS.match(name)]
+
+
+@pytest.mark.parametrize(
+    "limits", [{"speed_mps": 0.01, "climb_mps": 0.01, "tilt_deg": 5}, {"acceleration_mps2": 6, "braking_mps2": 6}]
+)
+def test_what_follows_from_a_profile_and_site_stays_in_ardupilots_documented_range(limits):
+    ranges = {
+        "VISO_POS_M_NSE": (0.1, 10),
+        "VISO_YAW_M_NSE": (0.05, 1),
+        "WPNAV_SPEED": (10, 2000),
+        "WPNAV_ACCEL": (50, 500),
+    }
+    ranges |= {"WPNAV_SPEED_UP": (10, 1000), "ANGLE_MAX": (1000, 8000)}
+    profile, site = Profile(limits=limits), Site(pose={"noise_m": 0.001, "noise_deg": 0.1})
+    after = FLYING | {"ANGLE_MAX": 6000}
+    after |= changed(after, profile, site)
+    assert all(low <= after[name] <= high for name, (low, high) in ranges.items()) and not found(after, profile, site)
