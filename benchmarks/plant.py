@@ -36,7 +36,7 @@ def _fly_peer(model: MujocoY6, steps: int) -> np.ndarray:
 
 
 def _case(name: str, profile: Profile, steps: int) -> Result:
-    world, mixer = World(), Mixer(profile)
+    world, mixer = World.preset("lab"), Mixer(profile)
     outputs_us = [[1000 + 1000 * mixer.output_of(thrust) for thrust in row] for row in THRUSTS_N]
     plant = partial(Plant, profile, world, Space(), (0, 0, 100))
     peer, fine = (MujocoY6(profile, world.drag_per_s, HOLD_S / count) for count in (steps, 20 * steps))
