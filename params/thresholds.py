@@ -20,6 +20,7 @@ POSE_LATE_S = 0.1  # beyond the delay that the site file states
 POSE_GAP_S = 0.2
 POSE_LOST_S = 1.0
 POSE_JUMP_M = 0.02  # beyond three times the noise; a smaller step is believed
+LARGEST_BELIEVED_JUMP_M = 0.08  # however noisy the source
 POSE_TURN_DEG = 2.0
 POSE_TILT_DEG = 20.0
 POSE_MEAN_INNOVATION_M = 0.01  # beyond twice the noise
@@ -50,12 +51,15 @@ OSCILLATION_S = 1.0
 MOTOR_TRIAL_S = 0.5
 LEAST_MEASURED_MARGIN = 1.1  # of one rotor's thrust over what its arm lifts
 SLOPE_DEG = 10.0  # on ground this steep ArduPilot sees no landing, so the companion disarms it
-DISARM_RESTING_S = 4.0  # on the floor in LAND, before it disarms an autopilot that has not noticed
+DISARM_RESTING_S = 5.0  # on the floor in a LAND that ArduPilot does not finish; a failsafe's LAND first hovers for 4
+NEAR_FLOOR_M = 0.45
+HIGH_TOUCHDOWN_S = 1.5  # any higher, what carries the vehicle may be a hand, so it must last this long
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre
 RUNDOWN_S = 0.3  # from touchdown until ArduPilot is asked to land
 
 # How long a state may last
 RECOVERY_S = 0.5  # of good poses and setpoints, before it flies on
+BRAKING_LIMIT_S = 15.0
 ARMING_LIMIT_S = 10.0
 LIFT_OFF_LIMIT_S = 9.0  # ArduPilot's arming delay, spool-up and climb take about half of it
 TAKE_OFF_LIMIT_S = 30.0

@@ -9,4 +9,4 @@ cdef class Estimator:
     cdef readonly DisturbanceObserver observer
     cdef readonly FaultDetector detector
 
-    cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil
+    cdef void update(self, const Sample* sample, bint airborne, bint descending, bint low, double dt) noexcept nogil

@@ -10,13 +10,13 @@ cdef class Estimator:
     def set_filters(self, double gyro_hz, double accelerometer_hz):
         self.observer.set_filters(gyro_hz, accelerometer_hz)
 
-    cdef void update(self, const Sample* sample, bint airborne, bint descending, double dt) noexcept nogil:
+    cdef void update(self, const Sample* sample, bint airborne, bint descending, bint low, double dt) noexcept nogil:
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
         self.detector.sense(self.navigator.state.velocity.z, dt)
         if not airborne:
             self.detector.reset()
-        cdef bint reconfigured = airborne and self.detector.update(descending, dt)
+        cdef bint reconfigured = airborne and self.detector.update(descending, low, dt)
         self.observer.set_health(self.detector.health)
         if reconfigured:
             self.observer.restart(self.detector.usual)
@@ -25,4 +25,4 @@ cdef class Estimator:
         """`update` from Python, for a state of 13 numbers and the six outputs from 0 to 1."""
         cdef double numbers[25]
         numbers = [*state_ned, *gyro, *specific_force, *outputs]
-        self.update(<Sample*>numbers, airborne, descending, dt)
+        self.update(<Sample*>numbers, airborne, descending, True, dt)

@@ -29,7 +29,7 @@ cdef class FaultDetector:
 
     cdef void reset(self) noexcept nogil
     cdef void sense(self, double sink, double dt) noexcept nogil
-    cdef bint update(self, bint descending, double dt) noexcept nogil
+    cdef bint update(self, bint descending, bint near_floor, double dt) noexcept nogil
     cdef void _measure_margin(self, double dt) noexcept nogil
     cdef void _filter(self, double dt) noexcept nogil
     cdef bint _go_on_with_trial(self, Wrench change, double dt) noexcept nogil

@@ -32,6 +32,7 @@ cdef double TRIAL_S = thresholds.MOTOR_TRIAL_S
 cdef double LEANED_SHARE = 0.12, LOPSIDED_SHARE = 0.2, LOPSIDED_S = 0.3
 cdef double FLOOR_PUSH_SHARE = 0.15  # of the weight
 cdef double PROPPED_MPS = 0.15, PROPPED_S = 0.35  # a descent is twice as fast at the least
+cdef double HIGH_TOUCHDOWN_S = thresholds.HIGH_TOUCHDOWN_S
 cdef double RESTING_RATE = 25.0  # rad/s, to see through vibration
 cdef double RESTING_MPS2 = 2, RESTING_S = 0.08
 cdef double RESTING_THRUST = 0.6  # of the hover thrust; with so little, a vehicle in the air would be falling
@@ -69,7 +70,7 @@ cdef class FaultDetector:
         self.unloaded_s = self.unloaded_s + dt if unloaded else 0
         self.resting_s = self.resting_s + dt if unloaded and abs(self.climb_acceleration) < RESTING_MPS2 else 0
 
-    cdef bint update(self, bint descending, double dt) noexcept nogil:
+    cdef bint update(self, bint descending, bint near_floor, double dt) noexcept nogil:
         """Returns whether a motor has just left the mixer or come back, so that the observer's estimate is stale."""
         self.airborne_s += dt
         if self.airborne_s < SETTLING_S:
@@ -82,7 +83,8 @@ cdef class FaultDetector:
         cdef bint propped = descending and (pushed or self.propped_s > 0) and self.sink < PROPPED_MPS
         self.propped_s = self.propped_s + dt if propped and self.has_sunk else 0
         self.has_sunk = descending and (self.has_sunk or self.sink > 1.5 * PROPPED_MPS)
-        self.touched_down |= descending and (self.resting_s > RESTING_S or self.propped_s > PROPPED_S)
+        cdef double carried_s = larger(self.resting_s - RESTING_S, self.propped_s - PROPPED_S)
+        self.touched_down |= descending and carried_s > (0 if near_floor else HIGH_TOUCHDOWN_S)
         if self.touched_down or pushed:
             return False  # the floor is pushing, which says nothing about the motors
         if self.trial.suspect >= 0:

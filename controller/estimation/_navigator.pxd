@@ -26,14 +26,15 @@ cdef class Navigator:
     cdef double heading_offset, stepped_s, parted_s, evidence
     cdef Vec pivot, pivot_image  # where a turn began, in the source's frame and in odometry
     cdef readonly double step_m, step_rad  # of a step that is not believed
-    cdef readonly bint contradicted
+    cdef readonly bint distrusted, contradicted  # the poses have contradicted the IMU once; twice
 
     # From odometry to the building
     cdef Transform correction, wanted_correction, uncorrection
     cdef readonly double pending_m, pending_rad
     cdef bint at_rest
 
-    cdef double floor_down, range_s
+    cdef double floor_down, range_s, last_range, least_range
+    cdef bint range_proven
 
     cdef void update(self, const State* reported, Vec gyro, Vec specific_force, double dt) noexcept nogil
     cdef void add_range(self, double distance) noexcept nogil
@@ -43,4 +44,5 @@ cdef class Navigator:
     cdef Fix _fix(self, Vec position, double yaw, double age) noexcept nogil
     cdef void _trust(self, Fix fix) noexcept nogil
     cdef void _resolve_doubt(self, Vec source_position, Fix* fix) noexcept nogil
+    cdef void _contradict(self) noexcept nogil
     cdef void _take_step(self, double size_m, double size_rad) noexcept nogil

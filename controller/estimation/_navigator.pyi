@@ -8,6 +8,7 @@ from params.site import PoseSettings
 class Navigator:
     step_m: Final[float]
     step_rad: Final[float]
+    distrusted: Final[bool]
     contradicted: Final[bool]
     pending_m: Final[float]
     pending_rad: Final[float]

@@ -12,8 +12,8 @@ from math import degrees, radians
 from libc.math cimport INFINITY, NAN, acos, hypot, sqrt
 
 from controller._algebra cimport (
-    add, add_scaled, axes_of, capped, clamp, compose, dot, inverse, larger, norm, small_turn, sub, to_world, toward,
-    tuple_of, unit, vec, vec_of, wrap, yaw_of,
+    add, add_scaled, axes_of, capped, clamp, compose, dot, inverse, larger, norm, small_turn, smaller, sub, to_world,
+    toward, tuple_of, unit, vec, vec_of, wrap, yaw_of,
 )
 from controller.estimation._step_gate cimport ADMIT, STEP, Verdict
 from controller.estimation._transform cimport identity, moved, transform, undone
@@ -27,10 +27,12 @@ cdef double REPORTED_FIX_S = 0.024
 cdef double TIMING_NOISE_S = 0.004  # of a pose's stamp, which at speed is noise in the pose
 cdef int BLOCK_SAMPLES = 5  # the rotors' tones cancel within a block, as they do in the velocity
 cdef double DOUBT_M = 0.15, DOUBT_S = 0.7  # two alignments are told apart once they part by so much, or for so long
-cdef double RANGE_NOISE_M = 0.03
+cdef double RANGE_NOISE_M = 0.03, PROVING_RANGE_M = 0.3
+cdef double LENIENCY = 3.0  # on the noise of poses that have contradicted the IMU once
 cdef double HOVER_MPS = 0.15  # any faster, and the floor below may be changing
 
 cdef double SMALL_STEP_M = thresholds.POSE_JUMP_M, SMALL_STEP_RAD = radians(thresholds.POSE_TURN_DEG)
+cdef double LARGEST_SMALL_STEP_M = thresholds.LARGEST_BELIEVED_JUMP_M
 cdef double DECLARED_M = thresholds.DECLARED_STEP_M, DECLARED_RAD = radians(thresholds.DECLARED_STEP_DEG)
 cdef double SECOND_STEP_S = thresholds.SECOND_STEP_S, MEAN_INNOVATION_M = thresholds.POSE_MEAN_INNOVATION_M
 cdef double CORRECTION_MPS = thresholds.CORRECTION_MPS, RESTING_CORRECTION_MPS = thresholds.RESTING_CORRECTION_MPS
@@ -45,6 +47,7 @@ cdef class Navigator:
         self.has_own_fixes, self.period = pose.source != "autopilot", period_s
         self.state.attitude.w = self.reported.attitude.w = 1
         self.range_s = self.stepped_s = -INFINITY
+        self.least_range = INFINITY
         self.set_trim(0, 0)
         self.join_frames()
 
@@ -58,7 +61,8 @@ cdef class Navigator:
             self.forget_position()
         self.alignment = self.correction = self.wanted_correction = self.uncorrection = identity()
         self.heading_offset = self.step_m = self.step_rad = self.pending_m = self.pending_rad = 0
-        self.in_doubt = self.declared = self.contradicted = False
+        self.in_doubt = self.declared = self.distrusted = self.contradicted = False
+        self.position_gate.leniency = 1
         self.position_gate.count = self.heading_gate.count = 0
         self.stepped_s = -INFINITY
 
@@ -191,7 +195,8 @@ cdef class Navigator:
         # Noise averages out of the mean innovation; wrong axes do not. After a gap it is the estimate's own drift.
         if self.filter.fix_age_s < GAP_S and not self.in_doubt:
             self.mean_innovation = toward(self.mean_innovation, innovation, INNOVATION_SHARE)
-        self.contradicted |= norm(self.mean_innovation) > MEAN_INNOVATION_M + 2 * fix.noise.x
+        if norm(self.mean_innovation) > MEAN_INNOVATION_M + 2 * fix.noise.x:
+            self._contradict()
         self.declared = False
         self.filter.fuse(&fix)
         return tuple_of(fix.position), fix.yaw
@@ -211,12 +216,18 @@ cdef class Navigator:
         if self.evidence > 0:
             self.alignment, fix.position = self.other_alignment, other
 
+    cdef void _contradict(self) noexcept nogil:
+        """Poses that only wander are still better to land on than none, so they get a second chance."""
+        self.contradicted, self.distrusted = self.distrusted, True
+        self.position_gate.leniency, self.mean_innovation = LENIENCY, vec(0, 0, 0)
+
     cdef void _take_step(self, double size_m, double size_rad) noexcept nogil:
-        cdef double small_m = SMALL_STEP_M + 3 * self.position_gate.noise()
+        cdef double small_m = smaller(SMALL_STEP_M + 3 * self.position_gate.noise(), LARGEST_SMALL_STEP_M)
         cdef bint believed = size_m < small_m and size_rad == 0
         if self.declared:
             believed = size_m < DECLARED_M + 3 * self.position_gate.noise() and size_rad < DECLARED_RAD
-        self.contradicted |= self.time_s - self.stepped_s < SECOND_STEP_S
+        if self.time_s - self.stepped_s < SECOND_STEP_S:
+            self._contradict()
         self.stepped_s, self.declared, self.mean_innovation = self.time_s, False, vec(0, 0, 0)
         if self.step_m or self.step_rad:
             return  # the building frame has been lost already
@@ -234,11 +245,15 @@ cdef class Navigator:
         cdef bint blind = self.filter.has_position and self.filter.fix_age_s > GAP_S
         cdef double innovation = self.floor_down - height - self.filter.state.position.z
         self.range_s = self.time_s
+        # A stuck one repeats itself, and one that sees a leg never follows the take-off.
+        cdef bint is_new = distance != self.last_range
+        self.last_range, self.least_range = distance, smaller(self.least_range, distance)
+        self.range_proven |= distance > self.least_range + PROVING_RANGE_M
         if not knows_floor or abs(innovation) > 4 * RANGE_NOISE_M:  # a table's edge, a stair or a person
             self.floor_down -= innovation
-        elif blind and hypot(velocity.x, velocity.y) < HOVER_MPS:
+        elif blind and is_new and self.range_proven and hypot(velocity.x, velocity.y) < HOVER_MPS:
             self.filter.fuse_height(innovation, RANGE_NOISE_M)
-        else:
+        elif is_new or not blind:
             self.floor_down -= 0.3 * innovation
 
     def to_building(self, point_ned):

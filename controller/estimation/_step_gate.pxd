@@ -5,7 +5,7 @@ cdef enum Verdict:
 
 
 cdef class StepGate:
-    cdef double stated_noise, gate, axes, variance, suspected_s
+    cdef double stated_noise, leniency, gate, axes, variance, suspected_s
     cdef int count  # of the measurements that are set aside
     cdef Vec mean, last  # of their innovations; the last innovation of all
 

@@ -16,11 +16,12 @@ cdef double NOISE_SHARE = 0.01  # averages over some seconds
 cdef class StepGate:
     def __init__(self, double stated_noise, int axes):
         self.stated_noise, self.variance, self.axes = stated_noise, stated_noise**2, axes
+        self.leniency = 1
         self.gate = 13.0 if axes == 3 else 9.0  # chi-square: about one good measurement in 300 is set aside
 
     cdef double noise(self) noexcept nogil:
         """A source that is noisier than its site file says must not look as if it stepped."""
-        return larger(self.stated_noise, sqrt(self.variance))
+        return larger(self.leniency * self.stated_noise, sqrt(self.variance))
 
     cdef void learn(self, Vec innovation) noexcept nogil:
         cdef Vec change = sub(innovation, self.last)

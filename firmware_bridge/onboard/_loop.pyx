@@ -55,6 +55,7 @@ cdef class ControlLoop:
 
     # The last `Authority`
     cdef bint keep_alive, commanding, following, sends_attitude, sends_motors, may_take_motors, airborne, descending
+    cdef bint near_floor
 
     # The newest sample of each stream, stamped in the autopilot's milliseconds
     cdef Sample sample
@@ -97,6 +98,7 @@ cdef class ControlLoop:
         self.keep_alive, self.commanding = authority.keep_alive, authority.commanding
         self.following, self.may_take_motors = authority.following, authority.may_take_motors
         self.airborne, self.descending = authority.airborne, authority.descending
+        self.near_floor = authority.near_floor
         self.sends_attitude, self.navigator.at_rest = authority.sends_attitude, authority.at_rest
         if (setpoint := authority.setpoint) is None:
             return
@@ -234,7 +236,7 @@ cdef class ControlLoop:
         cdef double position_age = <int32_t>(stamp - self.stamps[POSITION]) * 1e-3
         sample.state.position = add_scaled(sample.state.position, sample.state.velocity, position_age)
         self.pipeline.read_back.fill_in(sample.outputs, self.pipeline.delay_s)
-        self.estimator.update(&sample, self.airborne, self.descending, _interval(elapsed_ms))
+        self.estimator.update(&sample, self.airborne, self.descending, self.near_floor, _interval(elapsed_ms))
         self.due = True
         if self.counts[POSITION] >= self.reported_count + 10:
             self.reported_count = self.counts[POSITION]

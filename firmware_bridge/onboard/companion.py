@@ -177,6 +177,7 @@ class Companion:
             self._pose_step(),
             navigator.pending_m + TURN_ARM_M * navigator.pending_rad,
             navigator.position_ned,
+            navigator.velocity_ned[2],
             navigator.height_m,
             pipeline.reference_ned(),
             pipeline.reference_speed_mps,
@@ -235,7 +236,9 @@ class Companion:
     def _pose_step(self) -> Cause | None:
         if self.navigator.step_rad:
             return Cause(Reason.POSE_TURNED, math.degrees(self.navigator.step_rad))
-        return Cause(Reason.POSE_JUMPED, self.navigator.step_m) if self.navigator.step_m else None
+        if self.navigator.step_m:
+            return Cause(Reason.POSE_JUMPED, self.navigator.step_m)
+        return Cause(Reason.POSE_AGAINST_IMU) if self.navigator.distrusted else None
 
     def _read_autopilot(self, now_s: float, frames: bytes) -> Iterator[Snapshot]:
         for message_id, system, component, frame in self._parser.frames(frames):

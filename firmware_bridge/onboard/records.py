@@ -23,6 +23,7 @@ class Snapshot(NamedTuple):
     pose_step: Cause | None  # the source has stepped, so its frame may no longer be the building's
     pending_correction_m: float  # what the building frame has yet to move by
     position_ned: Vector  # in odometry, as are all places here
+    sink_mps: float
     height_m: float  # NaN without a rangefinder
     reference_ned: Vector
     reference_speed_mps: float
@@ -67,6 +68,7 @@ class Authority(NamedTuple):
     may_take_motors: bool = False
     airborne: bool = False  # the fault detector runs
     descending: bool = False  # it looks for the floor, and the flight box has no bottom
+    near_floor: bool = False
     at_rest: bool = False  # a correction of the building frame may be taken faster
     request: AutopilotRequest | None = None
     setpoint: Setpoint | None = None  # the supervisor's own, when it has a new one

@@ -94,6 +94,7 @@ ASKED = {
 TIME_LIMITS_S = {
     State.ARMING: thresholds.ARMING_LIMIT_S,
     State.TAKING_OFF: thresholds.TAKE_OFF_LIMIT_S,
+    State.BRAKING: thresholds.BRAKING_LIMIT_S,
     State.CLEARING: thresholds.CLEARING_LIMIT_S,
     State.DESCENDING: thresholds.DESCENT_LIMIT_S,
     State.MOTOR_OUT: thresholds.DESCENT_LIMIT_S,
@@ -126,6 +127,7 @@ TABLE = (
     Row(Event.TIMED_OUT, (State.ARMING,), State.LANDING, "Refused, or took over {ARMING_LIMIT_S} s"),
     Row(Event.TIMED_OUT, (State.TAKING_OFF,), State.LANDING, "Refused, too high, or took over {TAKE_OFF_LIMIT_S} s"),
     Row(Event.TIMED_OUT, _SINKING, State.LANDING, "Took over {DESCENT_LIMIT_S} s"),
+    Row(Event.TIMED_OUT, (State.BRAKING,), State.CLEARING, "Took over {BRAKING_LIMIT_S} s"),
     Row(Event.TIMED_OUT, (State.CLEARING,), State.DESCENDING, "Took over {CLEARING_LIMIT_S} s"),
     Row(Event.HAND_OVER, _SINKING, State.LANDING, "Not yet off the floor, or on a guessed profile"),
     Row(
@@ -147,7 +149,6 @@ TABLE = (
     Row(Event.GUIDE_LOST, STARTING, State.DESCENDING, "The same"),
     Row(Event.POSE_GAP, STARTING, State.DESCENDING, "No good pose for {POSE_GAP_S} s"),
     Row(Event.POSE_GAP, (State.FLYING,), State.BRAKING, "The same"),
-    Row(Event.POSE_GAP, (State.CLEARING,), State.DESCENDING, "The same"),
     Row(Event.HOLD_ASKED, (State.FLYING, State.BRAKING), State.HOLDING, "By the station"),
     Row(Event.GUIDE_GAP, (State.FLYING,), State.BRAKING, "No good setpoint for `setpoint_timeout_s`"),
     Row(

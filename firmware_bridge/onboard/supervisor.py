@@ -27,17 +27,10 @@ from params.site import Site
 
 AT_REST_MPS = 0.05
 AT_SPOT_M = 0.1
-FLARE_M = 0.45
+RESTING_MPS = 0.2
 LEAST_WAITING_HEIGHT_M = 0.8
 
-_NEEDS_A_PERSON = (
-    Event.OSCILLATION,
-    Event.MOTOR_LOST,
-    Event.LOPSIDED,
-    Event.POSE_LOST,
-    Event.POSE_STEP,
-    Event.OFF_TRACK,
-)
+_NEEDS_A_PERSON = (Event.OSCILLATION, Event.MOTOR_LOST, Event.LOPSIDED, Event.POSE_LOST, Event.OFF_TRACK)
 _LASTING = (Event.POSE_LOST, Event.HAND_OVER)  # these may send the vehicle on from the state that it has just entered
 _FIRST_REQUESTS = {State.ARMING: AutopilotRequest.GUIDED, State.TAKING_OFF: AutopilotRequest.TAKE_OFF}
 
@@ -61,6 +54,7 @@ class Supervisor:
     def step(self, now: Snapshot, events: Events) -> list[Transition]:
         """Renews `authority`, and returns the transitions that it made."""
         self._setpoint, made = None, []
+        self.grounded = self.grounded or now.pose_step  # in any state, and under a pilot too
         self._is_blind = now.pose_problem is not None or (self._is_blind and self._descending)
         if self.state in IN_CHARGE:
             self._check_progress(now, events)
@@ -110,7 +104,7 @@ class Supervisor:
                 return self._clear_the_way(now)
             case State.MOTOR_OUT if not self._descending:
                 overdue = now.time_s - self._entered_s > thresholds.CLEARING_LIMIT_S
-                if overdue or now.pose_problem or self._clear_the_way(now):
+                if overdue or now.pose_age_s > thresholds.POSE_LOST_S or self._clear_the_way(now):
                     self._descend(now)
             case State.DESCENDING | State.MOTOR_OUT:
                 self._descend(now)
@@ -126,6 +120,7 @@ class Supervisor:
 
     def _clear_the_way(self, now: Snapshot) -> Reason | None:
         """Stops, and flies to the guide's landing spot if it has named one."""
+        self._guess_floor(now)
         if not now.reference_speed_mps < AT_REST_MPS:
             return None
         if self._spot_ned is None:
@@ -144,11 +139,13 @@ class Supervisor:
         limits = self._profile.limits
         if not now.pose_problem:
             return limits.descent_mps
-        is_high = self._height_m(now) > FLARE_M
+        is_high = self._height_m(now) > thresholds.NEAR_FLOOR_M
         return max(limits.blind_descent_mps, limits.climb_mps if is_high else 0)
 
     def _height_m(self, now: Snapshot) -> float:
-        return self._floor_down_m - now.position_ned[2] if math.isnan(now.height_m) else now.height_m
+        """The lower of two, since either may be wrong."""
+        guessed_m = self._floor_down_m - now.position_ned[2]
+        return now.height_m if now.height_m < guessed_m else guessed_m
 
     def _guess_floor(self, now: Snapshot) -> None:
         """The guide flies at the site's height. The floor of the take-off counts if it is nearer than that."""
@@ -158,9 +155,11 @@ class Supervisor:
 
     def _is_stuck_on_floor(self, now: Snapshot) -> bool:
         """A stair, vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
+        if not (self._take_off and self._trusts_rotor_model):  # after a restart, it knows nothing of this vehicle
+            return False
         rested_s = min(now.unloaded_s, now.time_s - self._entered_s)
-        is_stuck = rested_s > thresholds.DISARM_RESTING_S or (now.touched_down and now.rests_on_slope)
-        return is_stuck and self._trusts_rotor_model
+        has_rested = rested_s > thresholds.DISARM_RESTING_S and abs(now.sink_mps) < RESTING_MPS
+        return has_rested or (now.touched_down and now.rests_on_slope)
 
     def _fly(self, velocity_ned: Vector, *, take_over: bool = False) -> None:
         """A setpoint of the same step is replaced, but not what it asked for first."""
@@ -223,6 +222,7 @@ class Supervisor:
             may_take_motors=self.may_drive and script_answers and self._trusts_rotor_model and not gives_way,
             airborne=self._has_lifted,
             descending=self._descending,
+            near_floor=self._descending and self._height_m(now) < thresholds.NEAR_FLOOR_M,
             at_rest=state in (State.BRAKING, State.HOLDING) and now.reference_speed_mps < AT_REST_MPS,
             request=self._request,
             setpoint=self._setpoint,

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from firmware_bridge.mavlink.messages import mavlink
+from firmware_bridge.onboard.companion import Companion
 from firmware_bridge.onboard.reasons import Reason
 from firmware_bridge.onboard.states import State
 from hil.scenarios.faults import Fault
@@ -132,3 +133,22 @@ def test_an_oscillation_is_named_within_two_seconds_and_ardupilot_lands(seed):
     landing = next(each for each in result.transitions if each.state is State.LANDING)
     assert landing.cause.reason is Reason.OSCILLATING and landing.time_s < driven_s[0] + 2
     assert result.outcome == "landed" and driven_s[-1] < landing.time_s + 0.06 and flight.companion.grounded
+
+
+def test_a_restarted_companion_never_forces_a_disarm():
+    """It has not read the outputs' functions, so on this wiring it sees no thrust at all."""
+    wiring = {f"SERVO{n}_FUNCTION": 0 for n in range(1, 7)} | {f"SERVO{8 + n}_FUNCTION": 32 + n for n in range(1, 7)}
+    site = Site(leading={"height_m": 4})
+    flight = Tapped(site=site, parameters=wiring)
+    flight.during("route", 3, lambda: setattr(flight, "companion", Companion(flight.setup.profile, site)))
+    result = flight.run()
+    assert result.outcome == "landed" and result.touchdown_speed_mps < 0.6
+
+
+@pytest.mark.parametrize("level", ["motors", "attitude"])
+def test_a_hand_that_lifts_it_in_the_descent_is_not_the_floor(level):
+    flight = Tapped(site=Site(output=level))
+    flight.during("landing", 1, lambda: flight.plant.blow((0, 0, 0.4 * 9.81 * flight.profile.mass_kg)))
+    flight.during("landing", 1.5, lambda: flight.plant.blow((0, 0, 0)))
+    result = flight.run()
+    assert result.outcome == "landed" and result.touchdown_speed_mps < 0.6

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.frames import to_building
+from firmware_bridge.mavlink.messages import Parser, mavlink
 from firmware_bridge.onboard.reasons import Reason
 from firmware_bridge.onboard.states import State
 from hil.flight import Setup
@@ -180,3 +181,54 @@ def test_on_a_stair_without_poses_the_propellers_stop_as_soon_as_it_is_down(auto
     result = Evacuation(train(load_building("two-floors")), setup, (7.5, 7.2, 3)).flight().run()
     descending, *_, landed = (each for each in result.transitions if each.state > State.BRAKING)
     assert result.on_stair and Reason.ON_FLOOR in causes(result) and landed.time_s < descending.time_s + 5
+
+
+def test_a_rangefinder_that_sticks_does_not_harden_a_landing_without_poses():
+    flight, parser = Tapped(site=Site(rangefinder={}), faults=(Fault("pose-loss", 2),)), Parser()
+    send, stuck = flight.downlink.send, {}
+
+    def sticking(now_s, data):
+        for message_id, _, _, frame in parser.frames(data):
+            sticks = message_id == mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR and flight.is_up_for(1)
+            send(now_s, stuck.setdefault(message_id, frame) if sticks else frame)
+
+    flight.downlink.send = sticking
+    result = flight.run()
+    assert stuck and result.outcome == "landed" and result.touchdown_speed_mps < 0.6
+
+
+@pytest.mark.parametrize(
+    "faults", [(Fault("pose-jump", 1, phase="landing"),), (Fault("pilot", 1), Fault("pose-jump", 2))], ids=str
+)
+def test_a_jump_grounds_the_vehicle_even_if_the_flight_was_ending_anyway(faults):
+    flight = Tapped(faults=faults)
+    flight.run()
+    assert "jumped" in flight.companion.grounded
+
+
+def test_it_leaves_a_stair_after_a_jump_of_a_slow_source():
+    setup = Setup(seed=2, world=World(pose_period_s=0.1), faults=(Fault("pose-jump", 7.5, 0.3),))
+    result = Evacuation(train(load_building("two-floors")), setup, (7.5, 7.2, 3)).flight().run()
+    assert result.outcome == "landed" and Reason.CLEARED in causes(result) and not result.on_stair
+
+
+def test_poses_that_come_and_go_do_not_keep_it_hovering():
+    flight = Tapped(patterns.line(Site(), 20))
+    flight.sensor.fault = lambda pose: None if flight.is_up_for(2) and pose.time_s % 0.6 < 0.3 else pose
+    result = flight.run()
+    assert (result.outcome, result.reason) == ("landed", "braking took too long")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_source_that_wanders_more_than_stated_is_still_landed_on(seed):
+    flight, random, error = Tapped(patterns.line(Site(), 30), seed=seed), np.random.default_rng(seed), np.zeros(3)
+
+    def wandering(pose):
+        error[:] = 0.975 * error + random.normal(0, 0.03 * math.sqrt(1 - 0.975**2), 3)  # 3 cm, over a second
+        return pose._replace(position_m=tuple((pose.position_m + error).tolist()))
+
+    flight.during("route", 1, lambda: flight.sensor.add_fault(wandering))
+    result = flight.run()
+    landing_s = next(each.time_s for each in result.transitions if each.state is State.LANDING)
+    stamps_s, _ = errors_m(flight, result, "VISION_POSITION_ESTIMATE")
+    assert result.outcome == "landed" and np.sum(abs(stamps_s - (landing_s - 0.5)) < 0.5) > 30
