@@ -52,6 +52,7 @@ MOTOR_TRIAL_S = 0.5
 LEAST_MEASURED_MARGIN = 1.1  # of one rotor's thrust over what its arm lifts
 SLOPE_DEG = 10.0  # on ground this steep ArduPilot sees no landing, so the companion disarms it
 DISARM_RESTING_S = 5.0  # on the floor in a LAND that ArduPilot does not finish; a failsafe's LAND first hovers for 4
+LIFT_OFF_M = 0.1
 NEAR_FLOOR_M = 0.45
 HIGH_TOUCHDOWN_S = 1.5  # any higher, what carries the vehicle may be a hand, so it must last this long
 LOW_VOLTS_S = 1.0  # longer than the sag of a manoeuvre

@@ -11,7 +11,9 @@ cdef class Estimator:
         self.observer.set_filters(gyro_hz, accelerometer_hz)
 
     cdef void update(self, const Sample* sample, bint airborne, bint descending, bint low, double dt) noexcept nogil:
+        self.navigator.spooling = not airborne and self.detector.unloaded_s > 0 and sample.outputs[0] > 0
         self.navigator.update(&sample.state, sample.gyro, sample.specific_force, dt)
+        self.observer.allow_for_noise(self.navigator.measured_noise)
         self.observer.update(&self.navigator.state, self.navigator.filter.acceleration, sample.outputs, dt)
         self.detector.sense(self.navigator.state.velocity.z, dt)
         if not airborne:

@@ -18,6 +18,8 @@ cdef class Navigator:
     cdef Vec blocks[3]
     cdef int block_samples
     cdef double stated_noise, noise_squared
+    cdef readonly double measured_noise
+    cdef bint spooling
 
     # From the pose source to odometry
     cdef StepGate position_gate, heading_gate

@@ -26,6 +26,7 @@ cdef double GAP_S = 0.15
 cdef double REPORTED_FIX_S = 0.024
 cdef double TIMING_NOISE_S = 0.004  # of a pose's stamp, which at speed is noise in the pose
 cdef int BLOCK_SAMPLES = 5  # the rotors' tones cancel within a block, as they do in the velocity
+cdef double SPOOLING_NOISE = 0.5  # m/s per root second: rotors that spin up shake it too slowly to be told from motion
 cdef double DOUBT_M = 0.15, DOUBT_S = 0.7  # two alignments are told apart once they part by so much, or for so long
 cdef double RANGE_NOISE_M = 0.03, PROVING_RANGE_M = 0.3
 cdef double LENIENCY = 3.0  # on the noise of poses that have contradicted the IMU once
@@ -109,7 +110,10 @@ cdef class Navigator:
         cdef Vec bend = add_scaled(add(self.blocks[0], self.blocks[2]), self.blocks[1], -2)
         cdef double squared = dot(bend, bend) / (3 * 6) * BLOCK_SAMPLES * self.period
         self.noise_squared += (squared - self.noise_squared) * (0.3 if squared > 4 * self.noise_squared else 0.03)
-        self.filter.accelerometer_noise = larger(self.stated_noise, sqrt(self.noise_squared))
+        self.measured_noise = sqrt(self.noise_squared)
+        self.filter.accelerometer_noise = larger(self.stated_noise, self.measured_noise)
+        if self.spooling:
+            self.filter.accelerometer_noise = larger(self.filter.accelerometer_noise, SPOOLING_NOISE)
         self.blocks[2], self.blocks[1], self.blocks[0] = self.blocks[1], self.blocks[0], vec(0, 0, 0)
         self.block_samples = 0
 

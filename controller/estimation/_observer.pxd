@@ -7,6 +7,7 @@ cdef class DisturbanceObserver:
     cdef Mixer model  # of the rotors; it allocates nothing
     cdef double mass, gravity, rotor_rate, force_rate, trend_rate, torque_rate
     cdef double gyro_delay, accelerometer_delay  # of the autopilot's filters, beyond half a period
+    cdef double slowing  # of the force's estimate, on a noisy accelerometer
     cdef Vec inertia, last_rates
     cdef Vec rates  # the gyro's, with less of its vibration
     cdef bint started
@@ -23,5 +24,6 @@ cdef class DisturbanceObserver:
     cdef void update(self, const State* state, Vec acceleration, const double* outputs, double dt) noexcept nogil
     cdef Wrench wrench_of(self, const double* thrusts) noexcept nogil
     cdef double arm_load(self, int arm) noexcept nogil
+    cdef void allow_for_noise(self, double noise) noexcept nogil
     cdef void set_health(self, const double* health) noexcept nogil
     cdef void restart(self, Wrench usual) noexcept nogil

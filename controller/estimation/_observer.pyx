@@ -11,6 +11,7 @@ from params.ardupilot.vehicle import filter_delay_s
 from params.profile import GRAVITY_MPS2
 
 cdef double SMOOTHING_RATE = 100.0  # rad/s; what the rotors shake into the IMU must not come back to the rotors
+cdef double QUIET_NOISE = 0.03  # m/s per root second, up to which the force is followed at its full bandwidth
 cdef double RATES_RATE = 150.0
 cdef double ALLOWED_FOR_S = 0.003  # of a filter's delay; the model's wrench and the link's delay hold this much already
 
@@ -52,10 +53,11 @@ cdef class DisturbanceObserver:
         self.unexplained = Wrench(-dot(force, body.z), sub(torque, felt.torque))
         for pole in range(2):
             force = self.smooth_force[pole] = toward(self.smooth_force[pole], force, blend(SMOOTHING_RATE, dt))
-        cdef Vec change = scale(sub(force, self.disturbance.force), blend(self.force_rate, dt))
+        cdef Vec change = scale(sub(force, self.disturbance.force), blend(self.slowing * self.force_rate, dt))
         self.disturbance.force = add(self.disturbance.force, change)
         change = scale(change, 1 / dt)
-        self.disturbance.force_rate = toward(self.disturbance.force_rate, change, blend(self.trend_rate, dt))
+        cdef double trend_share = blend(self.slowing * self.trend_rate, dt)
+        self.disturbance.force_rate = toward(self.disturbance.force_rate, change, trend_share)
         self.disturbance.torque = toward(self.disturbance.torque, self.unexplained.torque, blend(self.torque_rate, dt))
         self.last_rates = state.rates
         # The model carries the fast part of the rates, so that smoothing them costs no delay.
@@ -79,6 +81,10 @@ cdef class DisturbanceObserver:
         """The share of its full output that one rotor would need, to lift what this arm lifts."""
         cdef double upper = self.thrusts[self.model.arms[arm].upper], lower = self.thrusts[self.model.arms[arm].lower]
         return (upper * (1 - self.model.coaxial_loss) + lower) / self.model.max_thrust
+
+    cdef void allow_for_noise(self, double noise) noexcept nogil:
+        """The force is fed forward into the tilt, so an accelerometer's noise would rock the vehicle."""
+        self.slowing = QUIET_NOISE / larger(noise, QUIET_NOISE)
 
     cdef void set_health(self, const double* health) noexcept nogil:
         cdef int motor

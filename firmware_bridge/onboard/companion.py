@@ -189,6 +189,7 @@ class Companion:
             detector.motor_margin,
             detector.touched_down,
             detector.unloaded_s,
+            self.feed is not None and self.feed.stayed_on_floor(now_s),
             detector.resting_s > 0 and navigator.tilt_deg > thresholds.SLOPE_DEG,
             loop.landing_spot_ned,
             self._commander.failed,

@@ -32,6 +32,7 @@ class PoseFeed:
         self._last: Pose | None = None  # that had no flaw in itself
         self._last_ned: Vector | None = None  # the last good one, in odometry
         self._sent_s = -math.inf
+        self._floor_down_m = self._rise_m = 0.0  # by the poses as they came, since arming
         self._resets = 0
         self._clock_shift_s: float | None = None
         self.accepted_s = -math.inf  # when the last good pose arrived
@@ -48,6 +49,11 @@ class PoseFeed:
     def forget_clock(self) -> None:
         self._clock_shift_s = None
 
+    def stayed_on_floor(self, now_s: float) -> bool:
+        """Whether the source, believed or not, has watched the vehicle stand since it was armed."""
+        is_watching = self._last is not None and now_s - self._last.time_s < thresholds.POSE_LOST_S
+        return is_watching and self._rise_m < thresholds.LIFT_OFF_M
+
     def offer(
         self,
         now_s: float,
@@ -62,6 +68,9 @@ class PoseFeed:
         last, self._last, navigator = self._last or pose, pose, self._navigator
         declared, age_s = pose.reset_counter != last.reset_counter, state_instant_s - pose.time_s
         position, (roll, pitch, yaw) = to_ned(pose.position_m), euler_angles(attitude_to_ned(pose.quaternion_wxyz))
+        self._rise_m = max(self._rise_m, abs(position[2] - self._floor_down_m))
+        if not autopilot.armed:
+            self._floor_down_m, self._rise_m = position[2], 0.0
         tilted = self._tilt_problem(roll, pitch, age_s)
         # A pilot needs a position to hold, not the building's, and is better served by a reset than by none.
         if not autopilot.armed or (piloted and now_s - self.accepted_s > thresholds.POSE_LOST_S):

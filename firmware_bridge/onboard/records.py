@@ -35,6 +35,7 @@ class Snapshot(NamedTuple):
     motor_margin: float  # one rotor's thrust over what its arm lifts; NaN until measured
     touched_down: bool
     unloaded_s: float  # for how long the rotors have given far too little to carry it
+    stayed_on_floor: bool  # by the poses alone, since arming
     rests_on_slope: bool
     landing_spot_ned: Vector | None  # the guide's, near a door or stair
     request_failed: bool  # the last `AutopilotRequest`

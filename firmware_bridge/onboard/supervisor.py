@@ -155,11 +155,12 @@ class Supervisor:
 
     def _is_stuck_on_floor(self, now: Snapshot) -> bool:
         """A stair, vibration or a disturbed estimate can keep ArduPilot from ever seeing that it has landed."""
-        if not (self._take_off and self._trusts_rotor_model):  # after a restart, it knows nothing of this vehicle
+        if not self._take_off:  # after a restart, it knows nothing of this flight
             return False
-        rested_s = min(now.unloaded_s, now.time_s - self._entered_s)
-        has_rested = rested_s > thresholds.DISARM_RESTING_S and abs(now.sink_mps) < RESTING_MPS
-        return has_rested or (now.touched_down and now.rests_on_slope)
+        has_waited = now.time_s - self._entered_s > thresholds.DISARM_RESTING_S
+        has_rested = has_waited and now.unloaded_s > thresholds.DISARM_RESTING_S and abs(now.sink_mps) < RESTING_MPS
+        feels_floor = has_rested or (now.touched_down and now.rests_on_slope)
+        return (has_waited and now.stayed_on_floor) or (feels_floor and self._trusts_rotor_model)
 
     def _fly(self, velocity_ned: Vector, *, take_over: bool = False) -> None:
         """A setpoint of the same step is replaced, but not what it asked for first."""

@@ -15,7 +15,6 @@ from firmware_bridge.onboard.states import Event, Events
 from params import thresholds
 
 PROVING_HEIGHT_M = 0.3
-LIFT_OFF_M = 0.1
 OVERSHOOT_M = 0.25
 SWAY_M = 0.045
 SWAY_RATE = 4.5  # rad/s
@@ -61,7 +60,7 @@ class TakeOff:
         """None until ArduPilot has finished its part."""
         north, east, floor = self._floor_ned
         height_m, begins = floor - now.position_ned[2], self._proving_s is None
-        self.has_lifted |= height_m > LIFT_OFF_M
+        self.has_lifted |= height_m > thresholds.LIFT_OFF_M
         if self._proving_s is None:
             if not (self.has_lifted and now.autopilot.landed_state == mavlink.MAV_LANDED_STATE_IN_AIR):
                 return None

@@ -43,9 +43,13 @@ def test_a_very_noisy_accelerometer_raises_no_alarm(level):
     assert (result.outcome, result.reason) == ("landed", "asked by the guide") and State.BRAKING not in flight.states
 
 
-def test_a_vehicle_that_never_left_the_floor_is_disarmed_although_ardupilot_sees_no_landing():
-    faults = (Fault("pose-loss", 0.1, phase="takeoff"),)
-    flight = Tapped(world=World(accelerometer_noise=4), faults=faults)
+@pytest.mark.parametrize(
+    ("kind", "setup"),
+    [("pose-loss", {}), ("pose-yaw", {"profile": Profile(mass_kg=1.7), "site": Site(output="velocity")})],
+    ids=["by its thrust", "by the poses, on a guessed profile"],
+)
+def test_a_vehicle_that_never_left_the_floor_is_disarmed_although_ardupilot_sees_no_landing(kind, setup):
+    flight = Tapped(world=World(accelerometer_noise=6), faults=(Fault(kind, 0.1, phase="takeoff"),), **setup)
     result = flight.run()
     assert result.outcome == "landed" and not flight.plant.has_flown and not flight.plant.powered
     assert result.sim_time_s < result.transitions[2].time_s + 10
