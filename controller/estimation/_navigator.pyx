@@ -12,8 +12,8 @@ from math import degrees, radians
 from libc.math cimport INFINITY, NAN, acos, hypot, sqrt
 
 from controller._algebra cimport (
-    add, add_scaled, axes_of, capped, clamp, compose, dot, inverse, larger, norm, small_turn, smaller, sub, to_world,
-    toward, tuple_of, unit, vec, vec_of, wrap, yaw_of,
+    add, add_scaled, axes_of, capped, clamp, compose, dot, inverse, larger, norm, over, small_turn, smaller, sub,
+    to_world, toward, tuple_of, unit, vec, vec_of, wrap, yaw_of,
 )
 from controller.estimation._step_gate cimport ADMIT, STEP, Verdict
 from controller.estimation._transform cimport identity, moved, transform, undone
@@ -27,6 +27,7 @@ cdef double REPORTED_FIX_S = 0.024
 cdef double TIMING_NOISE_S = 0.004  # of a pose's stamp, which at speed is noise in the pose
 cdef int BLOCK_SAMPLES = 5  # the rotors' tones cancel within a block, as they do in the velocity
 cdef double SPOOLING_NOISE = 0.5  # m/s per root second: rotors that spin up shake it too slowly to be told from motion
+cdef double MOVED_DEVIATIONS = 5.0
 cdef double DOUBT_M = 0.15, DOUBT_S = 0.7  # two alignments are told apart once they part by so much, or for so long
 cdef double RANGE_NOISE_M = 0.03, PROVING_RANGE_M = 0.3
 cdef double LENIENCY = 3.0  # on the noise of poses that have contradicted the IMU once
@@ -173,7 +174,9 @@ cdef class Navigator:
 
         cdef Verdict verdict = self.heading_gate.test(turn, vec(self.filter.yaw_deviation(&fix), 1, 1), self.time_s)
         if self.heading_gate.count == 1:
-            self.pivot, self.pivot_image = source_position, sub(fix.position, innovation)
+            # Unless the position has stepped too, it is left where it is: one pose's noise would stay in every other.
+            has_moved = norm(over(innovation, self.filter.deviation(&fix))) > MOVED_DEVIATIONS
+            self.pivot, self.pivot_image = source_position, sub(fix.position, innovation) if has_moved else fix.position
         if verdict == STEP and abs(self.heading_gate.mean.x) > SMALL_STEP_RAD:
             # The heading alone may have stepped, or the source's whole frame may have turned.
             innovation = sub(moved(&self.alignment, self.pivot), self.pivot_image)
