@@ -32,6 +32,6 @@ cdef class Pipeline:
     cdef readonly double delay_s
 
     cdef void take_over(self) noexcept nogil
-    cdef Wrench _predict(self, State* state, bint driving) noexcept nogil
+    cdef Wrench _predict(self, State* state, bint driving, bint steering) noexcept nogil
     cdef void command(self, bint driving, bint steering, bint descending, double dt, Command* out) noexcept nogil
     cdef void _allocate(self, Wrench wanted, double* thrusts) noexcept nogil

@@ -40,7 +40,7 @@ cdef class Pipeline:
             self.sent[index] = self.observer.wrench
         self.rundown = 1
 
-    cdef Wrench _predict(self, State* state, bint driving) noexcept nogil:
+    cdef Wrench _predict(self, State* state, bint driving, bint steering) noexcept nogil:
         """Carries the state over the delay, under the commands that are on their way. Returns the wrench then."""
         cdef Wrench wrench = self.observer.wrench, before, applied = self.observer.wrench_of(self.observer.applied)
         cdef double left = smaller(self.delay_s, (REMEMBERED - 1) * self.period), dt
@@ -51,7 +51,8 @@ cdef class Pipeline:
         state.velocity = add_scaled(state.velocity, acceleration, left)
         spin_up = over(add(wrench.torque, self.observer.disturbance.torque), self.observer.inertia)
         state.rates = add_scaled(self.observer.rates, spin_up, self.observer.gyro_delay)
-        if not driving:
+        if not driving:  # ArduPilot makes the torque, and unless it is given a throttle, the thrust too
+            applied.thrust = self.sent[self.ticks % REMEMBERED].thrust if steering else applied.thrust
             self.sent[self.ticks % REMEMBERED] = applied
         cdef int back = <int>(left / self.period)
         while back >= 0:
@@ -74,7 +75,7 @@ cdef class Pipeline:
         `steering` says whether that mixer is given `out.throttle`.
         """
         cdef State state = self.navigator.state
-        cdef Wrench wrench = self._predict(&state, driving)
+        cdef Wrench wrench = self._predict(&state, driving, steering)
         cdef Demand demand
         cdef double thrusts[6]
         cdef int motor

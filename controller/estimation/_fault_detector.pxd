@@ -39,5 +39,4 @@ cdef class FaultDetector:
     cdef void _measure_scatter(self, Wrench change, double dt) noexcept nogil
     cdef double _least_loss(self, Wrench signature) noexcept nogil
     cdef int _best_explanation(self, Wrench change) noexcept nogil
-    cdef double _likeness(self, Wrench signature, Wrench change) noexcept nogil
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil

@@ -18,13 +18,14 @@ from params.profile import GRAVITY_MPS2
 cdef double RECENT_RATE = 90.0  # rad/s, of each of two poles
 cdef double USUAL_RATE = 0.7, SLOW_RATE = 4.0
 cdef double SETTLING_S = 0.3  # after lift-off, to learn what a wrong mass or an off-centre load leaves unexplained
+cdef double UNSURE_S = 1.2, SURE_LOSS = 0.11  # until then that is roughly known: a loss must be this much of the weight
 cdef double LEARNING_S = 3.0  # and to learn the scatter and the hover
 cdef double LOST_SHARE = thresholds.MOTOR_LOST_SHARE, MOST_LOST_SHARE = 0.65
 cdef double SCATTERS = 5.0, LEAST_SCATTERS = 4.0  # by which a partial loss must stand out, and any loss
 cdef double FIRST_SCATTER = 0.03, LEAST_SCATTER = 0.012  # of the weight
 cdef double LEAST_LOSS = 0.06  # of the weight, to stand clear of the noise
 cdef double LEAST_FIT = 0.8  # the share of the change, squared, that the rotor must account for
-cdef double LEAST_LIKENESS = 0.75  # leaving the ground effect loses thrust alone, which is like a rotor by 0.58
+cdef double LEAST_TILT = 0.6  # of what the loss should cause
 cdef double VERDICT_SHARE = 0.7  # of the loss that raises suspicion, because a trial averages the scatter down
 cdef double SUSPECT_S = 0.009
 cdef double TRIAL_S = thresholds.MOTOR_TRIAL_S
@@ -92,7 +93,7 @@ cdef class FaultDetector:
 
         cdef Vec rates = self.observer.last_rates
         self.oscillating |= self.roll_swings.update(rates.x, dt) | self.pitch_swings.update(rates.y, dt)
-        self.usual = wrench_toward(self.usual, self.recent, blend(USUAL_RATE, dt))
+        self.usual = wrench_toward(self.usual, self.recent, larger(blend(USUAL_RATE, dt), dt / self.airborne_s))
         self._measure_scatter(change, dt)
         self._check_balance(dt)
         if not (descending or self.holds_a_motor):
@@ -140,9 +141,11 @@ cdef class FaultDetector:
         motor, self.trial.suspect = self.trial.suspect, -1
         signature = self._signature(motor, self.thrusts)
         cdef double loss = self.known[motor] - self.health[motor]
-        cdef bint is_like = self._likeness(signature, self.trial.change) > LEAST_LIKENESS
-        cdef double least_loss = self._least_loss(signature) if is_like else MOST_LOST_SHARE
-        if loss > larger(VERDICT_SHARE * least_loss, LOST_SHARE):
+        # Leaving the ground effect takes thrust away, and a wrong inertia yaw torque, but neither tilts the vehicle.
+        cdef Vec tilt = vec(signature.torque.x, signature.torque.y, 0)
+        cdef bint tilts = -dot(tilt, self.trial.change.torque) > LEAST_TILT * loss * dot(tilt, tilt)
+        cdef bint is_sure = self.airborne_s > UNSURE_S + TRIAL_S or loss * signature.thrust > SURE_LOSS * self.weight
+        if tilts and is_sure and loss > larger(VERDICT_SHARE * self._least_loss(signature), LOST_SHARE):
             self.lost_motor, self.known[motor], self.kept[motor] = motor + 1, self.health[motor], self.held[motor]
             self.recent = self.smoothed = self.last = self.usual
             self._hold()
@@ -170,7 +173,8 @@ cdef class FaultDetector:
             self.at_take_off = self.usual
         cdef Vec whole = self.usual.torque, since = sub(whole, self.at_take_off.torque)
         cdef double leaned = larger(hypot(since.x, since.y) / LEANED_SHARE, hypot(whole.x, whole.y) / LOPSIDED_SHARE)
-        self.lopsided_s = self.lopsided_s + dt if leaned > self.weight * self.arm else 0
+        cdef bint leans = leaned > self.weight * self.arm and self.airborne_s > UNSURE_S
+        self.lopsided_s = self.lopsided_s + dt if leans else 0
         self.lopsided |= self.lopsided_s > LOPSIDED_S
 
     cdef void _measure_margin(self, double dt) noexcept nogil:
@@ -226,13 +230,6 @@ cdef class FaultDetector:
                 stands_out = lost > self._least_loss(signature) and best > LEAST_SCATTERS**2
                 found = motor if stands_out and lost * signature.thrust > LEAST_LOSS * self.weight else -1
         return found
-
-    cdef double _likeness(self, Wrench signature, Wrench change) noexcept nogil:
-        """The cosine between a loss and the change, with each torque in the newtons of thrust that would cause it."""
-        cdef Vec levers = vec(self.arm, self.arm, self.yaw_arm)
-        cdef Vec a = over(signature.torque, levers), b = over(change.torque, levers)
-        cdef double sizes = (signature.thrust**2 + dot(a, a)) * (change.thrust**2 + dot(b, b))
-        return -(signature.thrust * change.thrust + dot(a, b)) / sqrt(sizes + 1e-9)
 
     cdef double _overlap(self, Wrench a, Wrench b) noexcept nogil:
         """A dot product in which each part counts by how little it scatters."""
