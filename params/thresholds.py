@@ -46,9 +46,9 @@ LANDING_SPOT_SPEED_MPS = 0.4
 # The vehicle
 OFF_TRACK_M = 0.6
 MOTOR_LOST_SHARE = 0.3  # of its thrust; more on a vehicle whose rotors are seen to wander
-OSCILLATION_DPS = 35.0  # how far the roll or pitch rate swings to each side
+OSCILLATION_DPS = 50.0  # how far the roll or pitch rate swings to each side
 OSCILLATION_S = 1.0
-MOTOR_TRIAL_S = 0.5
+MOTOR_TRIAL_S = 0.7
 LEAST_MEASURED_MARGIN = 1.1  # of one rotor's thrust over what its arm lifts
 SLOPE_DEG = 10.0  # on ground this steep ArduPilot sees no landing, so the companion disarms it
 DISARM_RESTING_S = 5.0  # on the floor in a LAND that ArduPilot does not finish; a failsafe's LAND first hovers for 4

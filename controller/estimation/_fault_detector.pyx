@@ -9,7 +9,7 @@ keeps its command while its health is measured, and one that proves sound goes b
 
 from libc.math cimport NAN, hypot, sqrt
 
-from controller._algebra cimport Vec, add_scaled, blend, clamp, dot, larger, over, smaller, sub, vec
+from controller._algebra cimport Vec, add_scaled, blend, clamp, dot, larger, norm, over, smaller, sub, vec
 from controller._records cimport wrench_toward
 
 from params import thresholds
@@ -30,7 +30,7 @@ cdef double VERDICT_SHARE = 0.7  # of the loss that raises suspicion, because a 
 cdef double SUSPECT_S = 0.009
 cdef double TRIAL_S = thresholds.MOTOR_TRIAL_S
 # Of weight times arm, since the take-off and in all: a motor that fades too slowly to be named, or a shifted load
-cdef double LEANED_SHARE = 0.12, LOPSIDED_SHARE = 0.2, LOPSIDED_S = 0.3
+cdef double LEANED_SHARE = 0.15, LOPSIDED_SHARE = 0.22, LOPSIDED_S = 0.3
 cdef double FLOOR_PUSH_SHARE = 0.15  # of the weight
 cdef double PROPPED_MPS = 0.15, PROPPED_S = 0.35  # a descent is twice as fast at the least
 cdef double HIGH_TOUCHDOWN_S = thresholds.HIGH_TOUCHDOWN_S
@@ -172,7 +172,8 @@ cdef class FaultDetector:
         if self.airborne_s < LEARNING_S:
             self.at_take_off = self.usual
         cdef Vec whole = self.usual.torque, since = sub(whole, self.at_take_off.torque)
-        cdef double leaned = larger(hypot(since.x, since.y) / LEANED_SHARE, hypot(whole.x, whole.y) / LOPSIDED_SHARE)
+        whole.z *= self.arm / self.yaw_arm  # a load can hide the tilt of a motor that never started, but not its yaw
+        cdef double leaned = larger(hypot(since.x, since.y) / LEANED_SHARE, norm(whole) / LOPSIDED_SHARE)
         cdef bint leans = leaned > self.weight * self.arm and self.airborne_s > UNSURE_S
         self.lopsided_s = self.lopsided_s + dt if leans else 0
         self.lopsided |= self.lopsided_s > LOPSIDED_S

@@ -24,7 +24,7 @@ cdef class MotorTrial:
     cdef void update(self, Wrench change, const double* overlaps, const double* sizes, double dt) noexcept nogil:
         cdef int motor
         self.age_s += dt
-        cdef double share = dt / larger(LEAST_WINDOW_S, self.age_s / 3)
+        cdef double share = dt / larger(LEAST_WINDOW_S, self.age_s / 2)
         self.change = wrench_toward(self.change, change, share)
         for motor in range(6):
             self.overlaps[motor] += share * (overlaps[motor] - self.overlaps[motor])

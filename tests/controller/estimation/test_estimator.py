@@ -181,7 +181,7 @@ def test_the_detector_names_the_motor_that_least_squares_names_and_none_for_a_ch
         weakened = bench.hover * np.where(np.arange(6) == random.integers(6), random.uniform(0, 1), 1)
         change = wrench_of(weakened) - healthy + random.choice([0.1, 1]) * random.normal(0, [2, 0.4, 0.4, 0.03])
         motor, lost, explained = best_fitting_motor(bench.hover, change)
-        bench.hold(healthy + change, 0.7)
+        bench.hold(healthy + change, 0.9)
         if lost > 0.55 and explained > 0.85 and change[0] < -1:
             assert bench.estimator.detector.lost_motor == motor
             named.append(motor)

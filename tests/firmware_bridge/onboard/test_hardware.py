@@ -156,3 +156,8 @@ def test_a_hand_that_lifts_it_in_the_descent_is_not_the_floor(level):
     flight.during("landing", 1.5, lambda: flight.plant.blow((0, 0, 0)))
     result = flight.run()
     assert result.outcome == "landed" and result.touchdown_speed_mps < 0.6
+
+
+def test_a_motor_that_never_started_is_noticed_although_the_load_leans_the_other_way():
+    flight = Tapped(world=World.preset("rough"), faults=(Fault("motor5", 1.22, phase="takeoff"),), seed=14)
+    assert "motor" in flight.run().reason and State.FLYING not in flight.states
