@@ -63,6 +63,8 @@ class PoseFeed:
         airborne: bool,
         piloted: bool,
     ) -> None:
+        # Frozen poses hold the estimate on the floor, but ArduPilot also goes by its throttle and its IMU.
+        airborne |= autopilot.armed and autopilot.landed_state != mavlink.MAV_LANDED_STATE_ON_GROUND
         if flaw := self._flaw(now_s, pose, airborne):
             return self._refuse(flaw)
         last, self._last, navigator = self._last or pose, pose, self._navigator

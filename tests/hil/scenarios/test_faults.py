@@ -5,6 +5,7 @@ import math
 import pytest
 
 from firmware_bridge.onboard.states import State
+from firmware_bridge.onboard.take_off import OVERSHOOT_M, PROVING_HEIGHT_M
 from hil.flight import Flight, Setup
 from hil.scenarios.faults import Fault
 from hil.world import World
@@ -164,3 +165,13 @@ def test_a_vibrating_imu_raises_no_alarm_and_hides_no_lost_motor(level):
     result, _ = fly("gust", level, **noisy)
     assert result.reason == "asked by the guide" and result.tracking_max_m < 0.06
     assert_lands_on_five(*fly("motor2", level, **noisy), 2, hovering=False)
+
+
+@BOTH
+@pytest.mark.parametrize("seconds", [2.0, 60.0])
+def test_poses_that_freeze_before_the_lift_off_keep_it_near_the_floor(seconds, autopilot):
+    site = Site(output="attitude")
+    setup = Setup(site=site, autopilot=autopilot, faults=(Fault("pose-freeze", 0.5, seconds, "takeoff"),))
+    result = Flight(setup, patterns.hover(site)).run()
+    assert result.outcome == "landed" and "frozen" in result.reason
+    assert max(row.position_m[2] for row in result.truth) < PROVING_HEIGHT_M + OVERSHOOT_M
