@@ -9,7 +9,7 @@ KERNEL_TESTS = tests/controller tests/planner tests/hil/vehicle tests/hil/autopi
 	tests/firmware_bridge/test_frames.py tests/firmware_bridge/mavlink tests/firmware_bridge/logs \
 	tests/firmware_bridge/onboard/test_any_input.py
 
-.PHONY: sim test test-checked lint build clean
+.PHONY: sim test test-realtime test-checked lint build clean
 
 sim: $(VENV)/base.stamp build
 	mkdir -p flights
@@ -18,6 +18,9 @@ sim: $(VENV)/base.stamp build
 
 test: $(VENV)/dev.stamp build
 	$(BIN)/pytest -n $(WORKERS) -m "not realtime"
+
+# These fly against the wall clock, so they run one at a time.
+test-realtime: $(VENV)/dev.stamp build
 	$(BIN)/pytest -m realtime
 
 # In a copy, so that the fast build stays. A noexcept kernel can only print its IndexError, hence the -W.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from firmware_bridge.logs.flight_log import read_log
+from firmware_bridge.logs.flight_log import Channel, read_log
 from firmware_bridge.mavlink.messages import AUTOPILOT, Outbox
 from planner.maps.building import BUNDLED
 
@@ -108,7 +108,8 @@ def test_a_cut_log_plays_with_its_markup_as_text(page, launch, y6evac, tmp_path)
     log, autopilot = read_log(tmp_path / "sim.tlog"), Outbox(*AUTOPILOT)
     autopilot.text(MARKUP)
     head, body = log.data[: log.body_start], log.data[log.body_start :]
-    (tmp_path / "cut.tlog").write_bytes(head + head[:8] + autopilot.take() + body[: len(body) // 2] + b"\xfd")
+    stamp = (int.from_bytes(head[:8]) & ~3 | Channel.FROM_AUTOPILOT).to_bytes(8)
+    (tmp_path / "cut.tlog").write_bytes(head + stamp + autopilot.take() + body[: len(body) // 2] + b"\xfd")
     page.goto(launch("station", "cut.tlog", "--port", 0).url)
     expect(page.locator(".messages")).to_contain_text(MARKUP)
     expect(page.locator(".exit-name").last).to_have_text(MARKUP)
