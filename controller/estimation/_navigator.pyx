@@ -267,9 +267,6 @@ cdef class Navigator:
         """From odometry. Both frames are NED here."""
         return tuple_of(moved(&self.correction, vec_of(point_ned)))
 
-    def to_odometry(self, point_ned):
-        return tuple_of(moved(&self.uncorrection, vec_of(point_ned)))
-
     @property
     def height_m(self):
         """Above what is below, or NaN without a rangefinder."""

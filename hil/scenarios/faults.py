@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from firmware_bridge.frames import attitude_to_building, euler_angles
+from firmware_bridge.pose_sources.transform import from_euler, multiply
 from hil.links import NoisyWire
 from hil.rig import OBSERVE_S, Phase, Rig
 from params.errors import BadInput
@@ -72,9 +73,7 @@ def _moved(pose: Pose, by: Vector, times: float = 1) -> Pose:
 
 
 def _turned(pose: Pose, angle: float) -> Pose:
-    w, x, y, z = pose.quaternion_wxyz
-    c, s = math.cos(angle / 2), math.sin(angle / 2)
-    return pose._replace(quaternion_wxyz=(c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w))
+    return pose._replace(quaternion_wxyz=multiply(from_euler(0, 0, angle), pose.quaternion_wxyz))
 
 
 def _spoil_poses(rig: Rig, seconds: float, fault: Callable[[Pose], Pose | None]) -> None:
